@@ -61,15 +61,24 @@ runs/html/%.html: notebooks/%.ipynb $(VENV)/.everything
 # Finished jobs are kept under runs/, so a part that was stopped carries on.
 PRESET ?= params/full.yml
 REAL := delhi us-election un-votes
-PARTS := 01_synthesis 02_rule_fits 03_pretraining $(REAL:%=04_real_data.%) 05_ablations \
-	06_posts_to_opinions $(REAL:%=00_forecast.%)
+PARTS := 01_synthesis 02_rule_fits 03_pretraining 03_pretraining.long 03_pretraining.posts \
+	$(REAL:%=04_real_data.%) 05_ablations 06_posts_to_opinions $(REAL:%=00_forecast.%)
 figures: $(PARTS:%=figures-%)
 
-# $(1) is a notebook's name, perhaps with a dot and a data set's name.
+# To stay under an hour, these parts leave out the notebook's cells with certain tags.
+figures-03_pretraining: WITHOUT := finalists long posts
+figures-03_pretraining.long: WITHOUT := short posts
+figures-03_pretraining.posts: WITHOUT := short long
+
+# $(1) is a notebook's name, perhaps with a dot and the name of a data set or of a part.
 define execute
 	rm -rf runs/figures/$(1) && mkdir -p runs/figures/$(1)
-	$(PAPERMILL) notebooks/$(basename $(1)).ipynb runs/figures/$(1)/executed.ipynb -f $(PRESET) \
-		$(patsubst .%,-f params/%.yml,$(suffix $(1))) -r output runs/figures/$(1)
+	"$(BIN)/jupyter" nbconvert --to notebook notebooks/$(basename $(1)).ipynb \
+		--TagRemovePreprocessor.enabled=True $(WITHOUT:%=--TagRemovePreprocessor.remove_cell_tags=%) \
+		--output-dir runs/figures/$(1) --output cells
+	$(PAPERMILL) runs/figures/$(1)/cells.ipynb runs/figures/$(1)/executed.ipynb -f $(PRESET) \
+		$(patsubst .%,-f params/%.yml,$(filter-out .long .posts,$(suffix $(1)))) \
+		-r output runs/figures/$(1)
 endef
 
 figures-%: $(VENV)/.everything
@@ -80,6 +89,7 @@ figures-%: $(VENV)/.everything
 		! -name 'posts.*' ! -name 'users.*' ! -name 'network.*' -exec cp {} figures/$* \;
 
 # Makes the weights that ship in the package again.
+weights: WITHOUT := short
 weights: $(VENV)/.everything
 	$(call execute,03_pretraining)
 	cp runs/figures/03_pretraining/weights/*.safetensors unigo/weights/

@@ -11,26 +11,27 @@ corpus: {sizes: [500, 1000, 2000, 3000], repeats: 5, keep: 3878}
 trials: 30
 
 # 03_pretraining. ODNET costs 20 times what the others do, and so it sets `updates`.
-updates: 2000
+updates: 2500
 long_updates: 15000
 batch_edges: 8000
 posts_training: {panels: 45000, updates: 12000}
 off_grid_runs: 120
 
 # 04_real_data: one window an update.
-real_updates: 200
+real_updates: 300
 resamples: 2000
 
-# 05_ablations: the grid of the paper's A.5. The unchanged model has 50 supernodes and 3 layers.
+# 05_ablations: points that span each range of the paper's A.5. The unchanged model has 50 supernodes,
+# 3 layers, a KL weight of 0.001 and no dropout.
 ablations:
   family: [HK, FJ + noise, HK + noise]
-  supernodes: [10, 20, 30, 40, 60, 70, 80, 90, 100]
-  supernode_share: [0.001, 0.005, 0.01, 0.05, 0.1, 0.2]
-  layers: [2, 4, 5, 6]
-  kl_weight: [0, 0.2, 0.4, 0.6, 0.8, 1, 2, 5, 10]
-  dropout: [0.1, 0.2, 0.25]
-  learning_rate: [0.001, 0.0001]
-ablation_seeds: 1
+  supernodes: [10, 30, 100]
+  supernode_share: [0.001, 0.01, 0.2]
+  layers: [2, 4, 6]
+  kl_weight: [0, 0.2, 1, 10]
+  dropout: [0.1, 0.25]
+  learning_rate: [0.01, 0.001, 0.0001]
+ablation_seeds: 2
 posts_ablation: {panels: 6000, updates: 1500}
 
 # 06_posts_to_opinions: measure the labeller too, on the folder "stance" in UNIGO_DATA.

@@ -8,9 +8,9 @@ from unigo.experiments import real, tables
 from unigo.experiments.jobs import Jobs
 
 
-def count_call(calls, _, learning_rate, model="x"):
+def count_call(calls, _, learning_rate, model="x", **_more):
     calls.append(learning_rate)
-    return {"validation": abs(np.log10(learning_rate) + (3 if model == "x" else 4))}
+    return {"validation": abs(learning_rate - (0.003 if model == "x" else 0.03))}
 
 
 def test_a_result_is_reused_only_for_the_same_settings_and_data(tmp_path):
@@ -23,11 +23,15 @@ def test_a_result_is_reused_only_for_the_same_settings_and_data(tmp_path):
     assert result["learning_rate"] == 1 and {"torch", "hardware"} <= result["environment"].keys()
 
 
-def test_each_model_gets_its_own_best_rate(tmp_path):
-    rates = Jobs([], None, tmp_path, workers=1).best_rates(
-        count_call, [{"model": "x"}, {"model": "y"}]
+def test_each_model_gets_its_own_best_rate_and_no_run_is_made_twice(tmp_path):
+    calls = []
+    results = Jobs(calls, None, tmp_path, 1).tuned(count_call, [{"model": m} for m in "xy"], 2)
+    chosen = [(r["model"], r["learning_rate"], r["seed"]) for r in results]
+    assert chosen == [("x", 0.003, 0), ("x", 0.003, 1), ("y", 0.03, 0), ("y", 0.03, 1)]
+    assert len(calls) == 2 * (4 + 1)
+    assert tables.searches(results).loc["y"].to_dict() == pytest.approx(
+        {0.03: 0, 0.01: 20, 0.003: 27, 0.001: 29}
     )
-    assert rates == [0.001, 0.0001]
 
 
 def test_scores_pool_the_nodes_of_runs_and_then_spread_over_seeds():

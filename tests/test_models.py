@@ -1,3 +1,5 @@
+from functools import partial
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from unigo.models.catalogue import build, load_model, save_model, seeded
 from unigo.models.skeleton import Assignment, sharpening_loss
 
 ANY_GRAPH = ["gcn", "gat", "gin", "graphsage", "sgc", "odnet", "ndcn", "unigo-c", "unigo"]
+ANY_GRAPH += ["unigo-deep"]
 
 
 def example(graph=None, seed=0):
@@ -144,7 +147,9 @@ def test_sgc_is_linear_before_its_sigmoid():
 
 
 def test_integration_is_eulers():
-    assert_close(odes.integrate(lambda h: -h, torch.ones(1), 5)[:, 0], 0.9 ** torch.arange(1, 6))
+    assert_close(
+        torch.cat(odes.integrate(lambda h: -h, torch.ones(1), 5)), 0.9 ** torch.arange(1, 6)
+    )
 
 
 @torch.no_grad()
@@ -157,10 +162,39 @@ def test_no_ndcn_state_ever_falls():
 def test_odnet_conserves_the_degree_weighted_sum_and_ignores_the_dissimilar():
     batch = Batch([example()])
     h = build("odnet").encoder(batch.centred)
-    pull = build("odnet").influence(h, batch.graph)
+    pull = build("odnet").velocity(h, batch.graph, delta=0)
     assert pull.abs().max() > 0.1
     assert_close((batch.graph.degree * pull).sum(0), torch.zeros(64), atol=1e-4, rtol=0)
-    assert not build("odnet", low=1.1, high=1.2).influence(h, batch.graph).any()
+    assert not build("odnet", low=1.1, high=1.2).velocity(h, batch.graph, delta=0).any()
+
+
+@torch.no_grad()
+def test_odnets_velocity_matches_a_plain_loop():
+    graph = Batch([example()]).graph
+    with seeded(0):
+        h = torch.randn(12, 3).clamp(-3, 3)
+    expected = 0.3 * h * (1 - h**2)
+    for i, j in zip(*graph.scipy.nonzero(), strict=True):
+        s = (1 + torch.cosine_similarity(h[i], h[j], 0)) / 2
+        phi = 1.4 * s if s > 0.8 else s if s >= 0.4 else -0.5 * (1 - s)
+        expected[i] += phi * (h[j] - h[i]) / graph.degree[i]
+    assert_close(build("odnet", repulsion=-0.5).velocity(h, graph, delta=0.3), expected)
+
+
+@torch.no_grad()
+def test_odnet_settles_at_one_from_however_far():
+    velocity = partial(build("odnet").velocity, graph=star(0.5, 0.5).graph, delta=1)
+    settled = odes.integrate(velocity, torch.tensor([[1e4, -9.0]] * 2), 90)[-1]
+    assert_close(settled, torch.tensor([[1.0, -1.0]] * 2))
+
+
+@torch.no_grad()
+@pytest.mark.parametrize(("name", "hops"), [("unigo", 1), ("unigo-deep", 3)])
+def test_how_far_an_embedding_sees(name, hops):
+    model, one = build(name), example(nx.path_graph(8))
+    changed = one._replace(inputs=np.vstack([1 - one.inputs[:1], one.inputs[1:]]))
+    moved = (model.embed(Batch([one])) != model.embed(Batch([changed]))).any(1)
+    assert moved.tolist() == [node <= hops for node in range(8)]
 
 
 def test_sinns_slope_is_its_derivative_and_consensus_feels_no_force():

@@ -60,6 +60,18 @@ def test_each_notebook_runs_with_the_solutions_of_its_exercises(path, workplace,
     assert not any("UserWarning" in output.get("text", "") for output in outputs)
 
 
+def test_the_parts_of_pretraining_run_apart_and_publish_each_table_once(workplace):
+    for name in "Makefile", "notebooks", "params":
+        (workplace / name).symlink_to(ROOT / name)
+    parts = {"": "table_1.csv", ".long": "table_1_long.csv", ".posts": "off_grid.csv"}
+    command = ["make", f"VENV={sys.prefix}", f"--assume-old={sys.prefix}/.everything"]
+    command += [f"PRESET={QUICK}", *(f"figures-03_pretraining{part}" for part in parts)]
+    subprocess.run(command, cwd=workplace, check=True)
+    for part, table in parts.items():
+        published = {path.name for path in (workplace / f"figures/03_pretraining{part}").iterdir()}
+        assert published & set(parts.values()) == {table}
+
+
 def test_two_runs_at_once_on_a_users_files_keep_apart(tmp_path):
     (tmp_path / "ties.csv").write_text("from;to\n$a$;<b>\n<b>;=c\n")
     rows = [

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from unigo.data.panel import Panel
 from unigo.datasets.corpus import Corpus
-from unigo.datasets.windows import Example
+from unigo.datasets.windows import CorpusWindows, Example
 from unigo.evaluation import evaluate
 from unigo.experiments import tables
 from unigo.experiments.jobs import Jobs, Result
@@ -20,6 +20,8 @@ from unigo.experiments.pretraining import pretrain
 from unigo.forecasting.blend import auto
 from unigo.forecasting.neural import from_model
 from unigo.models.base import Batch, Model
+from unigo.models.catalogue import load_model
+from unigo.models.unigo import UniGO
 
 
 def vary(
@@ -42,27 +44,42 @@ def vary(
     return [r | {"model": name} for r, name in zip(jobs.run(pretrain, grid), names, strict=True)]
 
 
-def ablation_table(results: Sequence[Result], corpus: Corpus) -> pd.DataFrame:
+def ablation_table(jobs: Jobs, corpus: Corpus, results: Sequence[Result]) -> pd.DataFrame:
+    """Test scores over seeds, beside the validation MSE and the state of the supernodes."""
     table = tables.over_seeds(tables.pooled(tables.by_run(results, corpus), "model", "seed"))
-    return table.assign(validation=1000 * pd.DataFrame(results).groupby("model").validation.mean())
+    table["validation"] = 1000 * pd.DataFrame(results).groupby("model").validation.mean()
+    return table.join(supernode_health(jobs, corpus, results))
+
+
+def zero_shot(
+    jobs: Jobs, results: Sequence[Result], panels: Sequence[Panel], origins: int
+) -> pd.DataFrame:
+    """Strict MSE × 10⁻³ on each panel of models that saw only UniSyn, over their seeds."""
+    models = [load_model(jobs.checkpoint(result)) for result in results]
+    names, table = np.array([result["model"] for result in results]), pd.DataFrame()
+    for panel in panels:
+        errors = pd.Series([_mse(panel, model, origins) for model in models])
+        by_model = errors.groupby(names, sort=False)
+        table[panel.name], table[f"{panel.name} ±"] = by_model.mean(), by_model.std()
+    return table.rename_axis("model")
+
+
+def _mse(panel: Panel, model: Any, origins: int) -> float:
+    return 1000 * evaluate(panel, {"it": model}, origins=origins).mse[0]
 
 
 def default_without(panel: Panel, control: Model, clean: Model, origins: int) -> pd.Series:
     """MSE × 10⁻³. `control` and `clean` trained alike, but `clean` on runs and not posts."""
-
-    def mse(model: Any, data: Panel = panel) -> float:
-        return 1000 * evaluate(data, {"it": model}, origins=origins).mse[0]
-
     alone = replace(panel, adjacency=sparse.csr_array(panel.adjacency.shape))
-    errors = {
-        "default": mse("auto"),
-        "without the graph": mse("auto", alone),
-        "without the blend": mse("unigo-posts"),
-        "short training": mse(partial(auto, network=partial(from_model, control))),
-        "short training, without the observation model": mse(
-            partial(auto, network=partial(from_model, clean))
-        ),
+    on_posts, on_runs = (partial(auto, network=partial(from_model, m)) for m in (control, clean))
+    variants = {
+        "default": (panel, "auto"),
+        "without the graph": (alone, "auto"),
+        "without the blend": (panel, "unigo-posts"),
+        "short training": (panel, on_posts),
+        "short training, without the observation model": (panel, on_runs),
     }
+    errors = {name: _mse(*variant, origins) for name, variant in variants.items()}
     return pd.Series(errors, name=panel.name)
 
 
@@ -82,18 +99,26 @@ def take_apart(model: Any, example: Example) -> dict[str, np.ndarray]:
     return {name: stage.cpu().numpy() for name, stage in stages.items()}
 
 
-def supernode_health(model: Model, examples: Sequence[Example]) -> pd.Series:
-    """Whether assignments are sharp, and supernodes are used and differ: means over graphs."""
-    rows = []
-    for stages in map(partial(take_apart, model), examples):
-        assignment, evolved = stages["assignment"], stages["evolved"]
-        usage = assignment.mean(axis=0)
-        rows.append(
-            {
-                "a node's largest share": assignment.max(axis=1).mean(),
-                "that share, if uniform": 1 / len(usage),
-                "supernodes in use (perplexity)": np.exp(-usage @ np.log(usage)),
-                "spread of Z over its size": evolved.std(axis=0).mean() / np.abs(evolved).mean(),
-            }
-        )
-    return pd.DataFrame(rows).mean().rename("UniGO")
+def supernode_health(jobs: Jobs, corpus: Corpus, results: Sequence[Result]) -> pd.DataFrame:
+    """For each model with a skeleton, means over its seeds and over some validation graphs."""
+    windows = CorpusWindows(corpus)
+    examples = [windows[run] for run in corpus.part("validation")[::20]]
+    rows = [
+        {"model": result["model"]} | _health(take_apart(model, example))
+        for result in results
+        if isinstance(model := load_model(jobs.checkpoint(result)), UniGO)
+        for example in examples
+    ]
+    return pd.DataFrame(rows).groupby("model", sort=False).mean()
+
+
+def _health(stages: Mapping[str, np.ndarray]) -> dict[str, float]:
+    """Whether assignments are sharp, and whether supernodes are used and differ."""
+    assignment, evolved = stages["assignment"], stages["evolved"]
+    usage = assignment.mean(axis=0)
+    return {
+        "a node's largest share": assignment.max(axis=1).mean(),
+        "that share, if uniform": 1 / len(usage),
+        "supernodes in use (perplexity)": np.exp(-usage @ np.log(usage)),
+        "spread of Z over its size": evolved.std(axis=0).mean() / np.abs(evolved).mean(),
+    }

@@ -10,14 +10,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from unigo.parallel import Workers, run_jobs
 from unigo.storage import atomic, environment
 
 Result = dict[str, Any]
-LEARNING_RATES = (0.01, 0.001, 0.0001)  # the paper's A.5
-SEARCH_SHARE = 0.15  # of the updates, for each learning rate that is tried
+# The paper's A.5 has 0.01, 0.001 and 0.0001, which leaves most models' best rate at an end.
+LEARNING_RATES = (0.03, 0.01, 0.003, 0.001)
 
 # Torch's generator and thread count belong to the process, and a Dask worker may have threads.
 _ONE_AT_A_TIME = threading.Lock()
@@ -49,13 +50,24 @@ class Jobs:
             run_jobs(_do, to_do, self.workers, job.__name__.strip("_"))
         return [json.loads(self._path(job, settings).read_text()) for settings in grid]
 
-    def best_rates(
-        self, job: Callable[..., Result], grid: Sequence[Mapping[str, Any]]
-    ) -> list[float]:
-        """For each setting, the learning rate with the least validation error."""
-        trials = [{**settings, "learning_rate": r} for settings in grid for r in LEARNING_RATES]
-        errors = iter(result["validation"] for result in self.run(job, trials))
-        return [min((next(errors), rate) for rate in LEARNING_RATES)[1] for _ in grid]
+    def tuned(
+        self, job: Callable[..., Result], grid: Sequence[Mapping[str, Any]], seeds: int
+    ) -> list[Result]:
+        """Each setting with each seed, at the learning rate that validates best with seed 0.
+
+        Every rate gets a whole run: a short one favours rates that start fast and then stall.
+        A result's "search" holds the validation error at each of LEARNING_RATES.
+        """
+        trials = [{**s, "learning_rate": rate, "seed": 0} for s in grid for rate in LEARNING_RATES]
+        errors = [result["validation"] for result in self.run(job, trials)]
+        searches = np.reshape(errors, (len(grid), len(LEARNING_RATES)))
+        repeats = [
+            {**settings, "learning_rate": LEARNING_RATES[search.argmin()], "seed": seed}
+            for settings, search in zip(grid, searches, strict=True)
+            for seed in range(seeds)
+        ]
+        results = zip(self.run(job, repeats), searches.repeat(seeds, axis=0), strict=True)
+        return [result | {"search": search.tolist()} for result, search in results]
 
     def checkpoint(self, result: Result) -> Path:
         return self.folder / f"{result['name']}.safetensors"

@@ -12,7 +12,7 @@ import torch
 from unigo import metrics
 from unigo.datasets.corpus import Corpus
 from unigo.datasets.windows import STEPS_IN, STEPS_OUT, CorpusWindows
-from unigo.experiments.jobs import SEARCH_SHARE, Jobs, Result
+from unigo.experiments.jobs import Jobs, Result
 from unigo.forecasting.naive import last
 from unigo.forecasting.prediction import Forecaster, Past
 from unigo.forecasting.rollout import knowing, rule
@@ -22,8 +22,8 @@ from unigo.parallel import Workers
 from unigo.training import Schedule, train
 
 VALIDATION_RUNS = 48
-MODELS = ["gcn", "gat", "gin", "graphsage", "sgc", "odnet", "unigo-c", "unigo"]
-FINALISTS = ["graphsage", "unigo-c", "unigo"]  # the paper's best three
+MODELS = ["gcn", "gat", "gin", "graphsage", "sgc", "odnet", "unigo-c", "unigo", "unigo-deep"]
+FINALISTS = ["graphsage", "unigo-c", "unigo", "unigo-deep"]
 REFERENCES = ["last", "rule", "floor"]  # "floor" knows the true parameters
 
 
@@ -35,14 +35,8 @@ def compare(
     jobs: Jobs, models: Sequence[str], updates: int, seeds: int, edges: int
 ) -> list[Result]:
     """Give each model the same search for a learning rate, and then the same updates per seed."""
-    short = {"updates": max(1, round(SEARCH_SHARE * updates)), "edges": edges, "test": False}
-    rates = jobs.best_rates(pretrain, [{"model": model, **short} for model in models])
-    grid = [
-        {"model": model, "updates": updates, "edges": edges, "learning_rate": rate, "seed": seed}
-        for model, rate in zip(models, rates, strict=True)
-        for seed in range(seeds)
-    ]
-    return jobs.run(pretrain, grid)
+    grid = [{"model": model, "updates": updates, "edges": edges} for model in models]
+    return jobs.tuned(pretrain, grid, seeds)
 
 
 def best_model(jobs: Jobs, results: Sequence[Result], model: str | None = None) -> Model:
@@ -61,7 +55,6 @@ def pretrain(
     seed: int = 0,
     config: Mapping[str, Any] | None = None,
     family: str | None = None,
-    test: bool = True,
 ) -> Result:
     """Train one model on batches of `edges` edges, from one family of rules or from all."""
     corpus = Corpus(folder)
@@ -72,7 +65,7 @@ def pretrain(
         network,
         lambda rng: windows.draw(training, edges, rng),
         [windows[run] for run in validation],
-        Schedule(updates, learning_rate, rounds=10 if test else 1, seed=seed),
+        Schedule(updates, learning_rate, rounds=10, patience=10, seed=seed),  # never cut short
         checkpoint=checkpoint,
         data=[corpus.settings, edges, family],
         progress_bar=False,
@@ -83,7 +76,7 @@ def pretrain(
         return network(Batch([windows[run]], pick_device())).T.cpu().numpy()
 
     result = {"validation": curve.validation.min(), "curve": curve.to_dict("list")}
-    return result | (score_runs(corpus, predict) if test else {})
+    return result | score_runs(corpus, predict)
 
 
 def score_runs(corpus: Corpus, predict: Callable[[int], np.ndarray]) -> Result:

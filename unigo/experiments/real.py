@@ -14,7 +14,7 @@ from unigo.data.panel import Panel
 from unigo.datasets.protocols import PROTOCOLS, Split, evenly
 from unigo.datasets.windows import STEPS_OUT, carry_forward, window
 from unigo.evaluation import score
-from unigo.experiments.jobs import SEARCH_SHARE, Jobs, Result, digest
+from unigo.experiments.jobs import Jobs, Result, digest
 from unigo.experiments.paper import TABLE_3
 from unigo.forecasting.backtest import Trial, replay
 from unigo.forecasting.forecasters import FORECASTERS
@@ -58,16 +58,9 @@ def compare(
             shared["weights"] = digest([weights_file(PRETRAINED[model]).read_bytes()])
         return shared | more
 
-    short = max(1, round(2 * SEARCH_SHARE * updates))
-    rates = jobs.best_rates(
-        fit_and_score, [settings(m, updates=short, test=False) for m in trained]
-    )
-    grid = [
-        settings(model, updates=updates, learning_rate=rate, seed=seed)
-        for model, rate in zip(trained, rates, strict=True)
-        for seed in range(seeds)
-    ]
-    return jobs.run(fit_and_score, grid + [settings(model) for model in ready])
+    grid = [settings(model, updates=updates) for model in trained]
+    results = jobs.tuned(fit_and_score, grid, seeds)
+    return results + jobs.run(fit_and_score, [settings(model) for model in ready])
 
 
 def fit_and_score(
@@ -80,7 +73,6 @@ def fit_and_score(
     updates: int = 0,
     learning_rate: float = 0.001,
     seed: int = 0,
-    test: bool = True,
     weights: str = "",
 ) -> Result:
     """Train `model` for `updates`, if any, and score it. `weights` only tells results apart."""
@@ -88,14 +80,12 @@ def fit_and_score(
     adjacency = rewire(past.adjacency, seed) if rewired else past.adjacency
     forecaster: Forecaster
     if updates:
-        schedule = Schedule(updates, learning_rate, rounds=10 if test else 2, seed=seed)
+        schedule = Schedule(updates, learning_rate, seed=seed)
         forecaster, result["validation"] = _train(model, split, adjacency, schedule, checkpoint)
     elif model == "unigo-c":
         forecaster = partial(from_model, load_model(weights_file(PRETRAINED[model])))
     else:
         forecaster = FORECASTERS[model]
-    if not test:
-        return result
     starts = evenly(split.test, origins)
     trials = list(replay(forecaster, Past(split.values, adjacency), starts, STEPS_OUT))
     save_arrays(checkpoint.with_suffix(".errors"), _errors(trials, split.values.shape), {})

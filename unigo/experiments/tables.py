@@ -6,19 +6,27 @@ import numpy as np
 import pandas as pd
 
 from unigo.datasets.corpus import Corpus
-from unigo.experiments.jobs import Jobs, Result
+from unigo.experiments.jobs import LEARNING_RATES, Jobs, Result
 from unigo.experiments.paper import TABLE_1, TABLE_2
 from unigo.forecasting.naive import NAIVE
 from unigo.storage import load_arrays
 
-SETTINGS = ["model", "protocol", "seed", "updates", "learning_rate", "validation", "seconds"]
+RECORDED = (
+    "model protocol rewired seed updates edges learning_rate validation seconds device".split()
+)
 
 
 def records(results: Sequence[Result]) -> pd.DataFrame:
     """Each job's settings, duration, versions and hardware."""
     return pd.DataFrame(
-        {key: r[key] for key in SETTINGS if key in r} | r["environment"] for r in results
+        {key: r[key] for key in RECORDED if key in r} | r["environment"] for r in results
     )
+
+
+def searches(results: Sequence[Result]) -> pd.DataFrame:
+    """Validation MSE with a row per trained model and a column per learning rate."""
+    errors = {result["model"]: result["search"] for result in results if "search" in result}
+    return 1000 * pd.DataFrame(errors, LEARNING_RATES).T.rename_axis("model")
 
 
 def by_run(results: Sequence[Result], corpus: Corpus) -> pd.DataFrame:

@@ -27,6 +27,7 @@ MODELS = {
     "disknet": "baselines.disknet:DiskNet",
     "unigo-c": "unigo:UniGOWithoutCoarsening",
     "unigo": "unigo:UniGO",
+    "unigo-deep": "unigo:UniGOWithDeepEmbedding",
     "unigo-posts": "posts:UniGOPosts",
 }
 

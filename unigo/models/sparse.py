@@ -42,6 +42,11 @@ class Graph:
         return _Dots.apply(self, x)
 
     @cached_property
+    def shares(self) -> Tensor:
+        """Each edge's weight over its listener's degree."""
+        return self.weights / self.degree[self.edge_index[1], 0]
+
+    @cached_property
     def edge_index(self) -> Tensor:
         """For torch-geometric, whose messages flow from row 0 to row 1: speaker to listener."""
         edges = self.scipy.tocoo()

@@ -1,4 +1,6 @@
-"""The paper's model (Eq. 9 to 18), and its ablation without coarsening."""
+"""The paper's model (Eq. 9 to 18), a deeper reading of it, and its ablation without coarsening."""
+
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -57,6 +59,21 @@ class UniGO(Model):
 
     def prepare(self, batch: Batch) -> None:
         self.skeleton.assign.start_from(self.embed(batch))
+
+
+class UniGOWithDeepEmbedding(UniGO):
+    """Eq. 9 read as a stack of `layers` layers, so that a node sees as far as in a baseline."""
+
+    def __init__(self, **config: Any) -> None:
+        super().__init__(**config)
+        width, layers = self.config["width"], self.config["layers"]
+        self.further = nn.ModuleList(MeanLayer(width, width) for _ in range(layers - 1))
+
+    def embed(self, batch: Batch) -> Tensor:
+        x = super().embed(batch)
+        for layer in self.further:
+            x = layer(x, batch.graph.mean(x)).relu()
+        return x
 
 
 class UniGOWithoutCoarsening(Model):

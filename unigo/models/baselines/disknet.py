@@ -112,7 +112,7 @@ class DiskNet(Model):
         def velocity(u: Tensor) -> Tensor:
             return self.own(u) + self.receive(skeleton @ self.send(u))
 
-        later = integrate(velocity, first, STEPS_OUT - 1)[..., 0].T
+        later = torch.cat(integrate(velocity, first, STEPS_OUT - 1), 1)
         return torch.cat([first, later], 1), skeleton
 
     def _refine(self, x: Tensor, restored: Tensor) -> Tensor:

@@ -1,9 +1,11 @@
 """Two graph ODEs: NDCN (Zang and Wang, 2020) and ODNET (Lv et al., 2023)."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import hardtanh
 from torchdiffeq import odeint
 
 from unigo.datasets.windows import STEPS_IN, STEPS_OUT
@@ -13,14 +15,14 @@ from unigo.models.sparse import Graph
 STEP = 0.1  # of ODE time, for each forecast step
 
 
-def integrate(velocity: Callable[[Tensor], Tensor], start: Tensor, steps: int) -> Tensor:
-    """The states after 1 to `steps` Euler steps, stacked on a new first axis."""
+def integrate(velocity: Callable[[Tensor], Tensor], start: Tensor, steps: int) -> list[Tensor]:
+    """The states after 1 to `steps` Euler steps."""
     # odeint writes into one tensor, whose whole gradient is then copied at every step. A call for
     # each step keeps the cost linear in the number of steps.
     times, states = start.new_tensor([0, STEP]), [start]
     for _ in range(steps):
         states.append(odeint(lambda _, h: velocity(h), states[-1], times, method="euler")[1])
-    return torch.stack(states[1:])
+    return states[1:]
 
 
 class NDCN(Model):
@@ -38,7 +40,7 @@ class NDCN(Model):
         def velocity(h: Tensor) -> Tensor:
             return self.dynamics(batch.graph.laplacian(h)).relu()
 
-        return integrate(velocity, self.encoder(batch.centred), STEPS_OUT)
+        return torch.stack(integrate(velocity, self.encoder(batch.centred), STEPS_OUT))
 
     def unclipped(self, batch: Batch) -> Tensor:
         return self.decoder(self.states(batch))[..., 0].T
@@ -72,19 +74,18 @@ class ODNET(Model):
         self.stability = nn.Parameter(torch.zeros(()))
         self.decoder = nn.Linear(width, 1)
 
-    def influence(self, h: Tensor, graph: Graph) -> Tensor:
-        config = self.config
-        s = (1 + graph.dots(h * (h.square().sum(1, keepdim=True) + 1e-12).rsqrt())) / 2
-        phi = torch.where(s > config["high"], config["attraction"] * s, s)
-        phi = torch.where(s < config["low"], config["repulsion"] * (1 - s), phi) * graph.weights
+    def velocity(self, h: Tensor, graph: Graph, delta: Tensor | float) -> Tensor:
+        config, squares = self.config, h * h
+        s = (1 + graph.dots(h * (squares.sum(1, keepdim=True) + 1e-12).rsqrt())) / 2
+        close, far = (s > config["high"]).float(), (s < config["low"]).float()
+        slope = 1 + (config["attraction"] - 1) * close - (1 + config["repulsion"]) * far
+        phi = (slope * s + config["repulsion"] * far) * graph.shares
+        # Without a cap, Euler steps of the cubic overshoot from a large h, and run to infinity.
+        capped = hardtanh(squares, 0, 1 / STEP)  # a clamp, with a quicker gradient
         total = graph.sum(torch.ones_like(h[:, :1]), phi)
-        return (graph.sum(h, phi) - total * h) / graph.degree
+        return graph.sum(h, phi) + h * (delta - total - delta * capped)
 
     def forward(self, batch: Batch) -> Tensor:
-        delta = self.stability.sigmoid()
-
-        def velocity(h: Tensor) -> Tensor:
-            return self.influence(h, batch.graph) + delta * (h - h**3)
-
+        velocity = partial(self.velocity, graph=batch.graph, delta=self.stability.sigmoid())
         states = integrate(velocity, self.encoder(batch.centred), STEPS_OUT)
-        return self.decoder(states)[..., 0].T.sigmoid()
+        return torch.cat([self.decoder(h) for h in states], 1).sigmoid()
