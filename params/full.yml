@@ -18,7 +18,7 @@ posts_training: {panels: 45000, updates: 12000}
 off_grid_runs: 120
 
 # 04_real_data: one window an update.
-real_updates: 300
+real_updates: 200
 resamples: 2000
 
 # 05_ablations: points that span each range of the paper's A.5. The unchanged model has 50 supernodes,
