@@ -66,6 +66,7 @@ def differences(
     ax.axvline(0, color=GREY, lw=1)
     ax.hlines(rows, table.lower, table.upper, color=BLUE)
     ax.plot(table.difference, rows, "o", ms=4, color=BLUE)
+    ax.locator_params("x", nbins=6)  # small differences have long labels
     ax.set_yticks(rows, [literal(name) for name in table.index])
     ax.set(xlabel=label, title=literal(title), ylim=(len(rows) - 0.4, -0.6))
     return ax
