@@ -15,8 +15,7 @@ from unigo.models.baselines import disknet, odes
 from unigo.models.catalogue import build, load_model, save_model, seeded
 from unigo.models.skeleton import Assignment, sharpening_loss
 
-ANY_GRAPH = ["gcn", "gat", "gin", "graphsage", "sgc", "odnet", "ndcn", "unigo-c", "unigo"]
-ANY_GRAPH += ["unigo-deep"]
+ANY_GRAPH = "gcn gat gin graphsage sgc odnet ndcn unigo-c unigo unigo-deep".split()
 
 
 def example(graph=None, seed=0):

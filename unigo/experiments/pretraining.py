@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from unigo import metrics
 from unigo.datasets.corpus import Corpus
 from unigo.datasets.windows import STEPS_IN, STEPS_OUT, CorpusWindows
 from unigo.experiments.jobs import Jobs, Result
 from unigo.forecasting.naive import last
+from unigo.forecasting.neural import output_of
 from unigo.forecasting.prediction import Forecaster, Past
 from unigo.forecasting.rollout import knowing, rule
-from unigo.models.base import Batch, Model
-from unigo.models.catalogue import build, load_model, pick_device
+from unigo.models.base import Model
+from unigo.models.catalogue import build, load_model
 from unigo.parallel import Workers
 from unigo.training import Schedule, train
 
@@ -71,9 +71,8 @@ def pretrain(
         progress_bar=False,
     )
 
-    @torch.no_grad()
     def predict(run: int) -> np.ndarray:
-        return network(Batch([windows[run]], pick_device())).T.cpu().numpy()
+        return output_of(network, windows[run]).T.cpu().numpy()
 
     result = {"validation": curve.validation.min(), "curve": curve.to_dict("list")}
     return result | score_runs(corpus, predict)

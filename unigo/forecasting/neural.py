@@ -28,7 +28,8 @@ def shipped(name: str, device: str | None = None) -> "Model":
     return load_model(weights_file(name), device)
 
 
-def _run(model: "Model", example: Example) -> Any:
+def output_of(model: "Model", example: Example) -> Any:
+    """What `model` gives for one graph, on the model's own device and without gradients."""
     import torch
 
     from unigo.models.base import Batch
@@ -42,13 +43,15 @@ def from_model(model: "Model", past: Past, horizon: int) -> Prediction:
     from unigo.models.posts import UniGOPosts
 
     if isinstance(model, UniGOPosts):
-        mean, offsets = _run(model, Example(past.adjacency, summarise(past.values, past.adjacency)))
+        mean, offsets = output_of(
+            model, Example(past.adjacency, summarise(past.values, past.adjacency))
+        )
         at_leads = mean.T.clamp(0, 1).cpu().numpy()
         uncrossed = np.sort(offsets.cpu().numpy()).T
         return Prediction(along_horizon(at_leads, horizon), uncrossed)
     example = Example(past.adjacency, recent_steps(past.values), origin=len(past.values))
     # The paper's models end at 90 steps, by which it takes opinions to be at equilibrium.
-    return Prediction(hold(_run(model, example).T.cpu().numpy(), horizon))
+    return Prediction(hold(output_of(model, example).T.cpu().numpy(), horizon))
 
 
 def unigo(past: Past, horizon: int) -> Prediction:
