@@ -6,8 +6,8 @@ from numpy.testing import assert_array_equal
 
 import unigo
 from tests.support import noisy_posts, panel_of
-from unigo.datasets import protocols
 from unigo.datasets.windows import window
+from unigo.evaluation import protocols
 from unigo.forecasting.backtest import replay
 from unigo.forecasting.forecasters import FORECASTERS
 from unigo.forecasting.prediction import Past

@@ -11,12 +11,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 import unigo
 from tests.support import noisy_posts, panel_of
 from unigo import Rule, metrics
-from unigo.datasets.histories import HALF_LIVES, histories
 from unigo.forecasting import blend, naive
 from unigo.forecasting.forecasters import FORECASTERS
 from unigo.forecasting.neural import WEIGHTS
 from unigo.forecasting.prediction import Past
 from unigo.forecasting.rollout import knowing
+from unigo.posts_network.histories import HALF_LIVES, histories
 
 NAN = np.nan
 AWKWARD = {

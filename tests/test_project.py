@@ -20,29 +20,10 @@ CONDA_NAMES = {
 }
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Each part of the package may import only those before it.
-LAYERS = [
-    *(
-        "checks",
-        "storage",
-        "parallel",
-        "metrics",
-        "data",
-        "dynamics",
-        "datasets",
-        "models",
-        "training",
-    ),
-    *(
-        "forecasting",
-        "evaluation",
-        "fitting",
-        "text",
-        "experiments",
-        "plots",
-        "walkthroughs",
-        "notebook",
-    ),
-]
+LAYERS = """
+    checks storage parallel metrics data plots reading dynamics datasets models training text
+    posts_network fitting forecasting evaluation experiments walkthroughs notebook
+""".split()
 
 
 def test_conda_and_pip_ask_for_the_same_packages():
@@ -67,17 +48,24 @@ def test_the_lock_pins_every_dependency_within_its_range():
     assert pins["torch"] == "2.13.0"
 
 
+def parts_imported(source):
+    """The parts of the package that some code imports, at its top or inside its functions."""
+    names = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, "a relative import would escape this check"
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
+    return {f"{name}.__init__".split(".")[1] for name in names if name.split(".")[0] == "unigo"}
+
+
 def test_imports_point_one_way():
+    assert parts_imported("def late():\n    from unigo import plots") == {"plots"}
     for path in (ROOT / "unigo").rglob("*.py"):
         layer = path.relative_to(ROOT / "unigo").parts[0].removesuffix(".py")
-        for node in ast.parse(path.read_text()).body:
-            if (
-                layer != "__init__"
-                and isinstance(node, ast.ImportFrom)
-                and node.module.startswith("unigo")
-            ):
-                imported = node.module.split(".")[1:2] or [alias.name for alias in node.names]
-                assert max(map(LAYERS.index, imported)) <= LAYERS.index(layer), path
+        if layer != "__init__":
+            assert parts_imported(path.read_text()) <= {*LAYERS[: LAYERS.index(layer) + 1]}, path
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import unigo
-from unigo.data import tables
+from unigo.reading import tables
 
 EDGES = "source,target,weight\na,b,1.5\nb,007,2\n"
 POSTS = "user,time,opinion\na,1,0.25\nb,1,-0.5\n007,2,1\na,4,0.75\n"

@@ -6,7 +6,7 @@ import pooch
 import pytest
 
 import unigo
-from unigo.data import sources
+from unigo.datasets import sources
 
 CONTENT = b"1,2\n" * 5000
 

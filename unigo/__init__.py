@@ -2,15 +2,15 @@
 
 from unigo import metrics
 from unigo.data.panel import Panel
-from unigo.data.reading import read
 from unigo.datasets.named import load
 from unigo.dynamics.communities import by_community, communities
 from unigo.dynamics.outcomes import outcome
 from unigo.dynamics.rule import Deffuant, Rule
 from unigo.dynamics.simulation import simulate, sweep
-from unigo.evaluation import evaluate
-from unigo.fitting import Fit, fit
+from unigo.evaluation.scores import evaluate
+from unigo.fitting.paper import Fit, fit
 from unigo.forecasting.forecast import Forecast, forecast
+from unigo.reading.reader import read
 
 __all__ = [
     "Deffuant",

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unigo.data.cells import save_csv
 from unigo.data.panel import Panel
-from unigo.data.reading import read
 from unigo.datasets.corpus import Corpus
 from unigo.datasets.named import load
 from unigo.datasets.synthesis import synthesise
 from unigo.plots.style import use_style
+from unigo.reading.cells import save_csv
+from unigo.reading.reader import read
 from unigo.storage import atomic, environment
 
 # A preset in params/ sizes all the notebooks at once, so each meets names that only others use.

@@ -13,12 +13,11 @@ from matplotlib.figure import Figure
 from unigo.data.graphs import as_adjacency
 from unigo.data.panel import Panel
 from unigo.datasets.windows import STEPS_IN, STEPS_OUT, Example, window
-from unigo.dynamics.outcomes import outcome
+from unigo.dynamics.outcomes import outcome, with_outcomes
 from unigo.dynamics.rule import Rule
 from unigo.dynamics.simulation import simulate, sweep
 from unigo.forecasting.forecast import forecast
 from unigo.metrics import mse
-from unigo.plots.dynamics import run_title
 from unigo.plots.opinions import trajectories
 
 GRAPHS = {
@@ -98,7 +97,8 @@ def snapshot(
     # Fixed margins, since laying out takes longer than drawing.
     figure, image = Figure((5.4, 3.2)), io.BytesIO()
     figure.subplots_adjust(0.12, 0.16, 0.98, 0.85)
-    trajectories(panel, figure.add_subplot(), run_title(graph, panel))
+    (title,) = with_outcomes({graph: panel})
+    trajectories(panel, figure.add_subplot(), title)
     figure.savefig(image, format="png", dpi=100)
     return image.getvalue()
 

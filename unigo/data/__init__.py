@@ -1,1 +1,1 @@
-"""Graphs and opinions: the panel that holds them, and the files that they come from."""
+"""The panel: opinions over time, and the ties between those who hold them."""

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from unigo.checks import whole_number
+from unigo.data.ties import Ties
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -24,10 +25,11 @@ class Panel:
     """Opinions on a social graph. Make one with `unigo.read`, `unigo.load` or `unigo.simulate`.
 
     values: steps × nodes, in the user's units, NaN where a node is silent.
-    adjacency: nodes × nodes and sparse; entry (a, b) is how much a listens to b.
+    adjacency: nodes × nodes and sparse; entry (a, b) is how much a listens to b at the last step.
     step: the gap between two `times`, as an integer or a pandas offset.
     scale: the lowest and highest opinion that could be held.
     notes: counts of what reading merged or left out.
+    changes: the ties over time, or None if the graph is fixed.
     """
 
     values: np.ndarray
@@ -39,6 +41,7 @@ class Panel:
     name: str = "your data"
     notes: dict[str, int] = field(default_factory=dict)
     given_directed: bool = False
+    changes: Ties | None = None
 
     def __post_init__(self) -> None:
         steps, nodes = len(self.times), len(self.nodes)
@@ -56,6 +59,11 @@ class Panel:
     @cached_property
     def _table(self) -> pd.DataFrame:
         return self.label(self.values, self.times)
+
+    @property
+    def ties(self) -> Ties:
+        """The ties over time, whether or not they change."""
+        return self.changes or Ties.fixed(self.adjacency)
 
     @cached_property
     def directed(self) -> bool:
@@ -75,10 +83,13 @@ class Panel:
         return graph
 
     def until(self, steps: int) -> "Panel":
-        """The first `steps` steps."""
+        """The first `steps` steps, with only the ties that were seen in them."""
         if whole_number("steps", steps) > len(self.times):
             raise ValueError(f"cannot take {steps} steps from a panel of {len(self.times)}")
-        return replace(self, values=self.values[:steps], times=self.times[:steps])
+        cut = replace(self, values=self.values[:steps], times=self.times[:steps])
+        if self.changes is None:
+            return cut
+        return replace(cut, adjacency=self.changes.at(steps - 1), changes=self.changes.until(steps))
 
     def future(self, horizon: int) -> pd.Index:
         """The labels of the `horizon` steps after the last."""
@@ -124,3 +135,13 @@ class Panel:
 
     def __repr__(self) -> str:
         return f"Panel({self.name!r}: {len(self.times)} steps × {len(self.nodes)} users)"
+
+
+def checked_values(panel: Panel) -> np.ndarray:
+    """The opinions on [0, 1], if this is a panel and holds any."""
+    if not isinstance(panel, Panel):
+        raise TypeError(f"expected a Panel, as unigo.read returns, got {type(panel).__name__}")
+    values = panel.unit_values()
+    if np.isnan(values).all():
+        raise ValueError("the panel holds no opinion")
+    return values

@@ -87,6 +87,11 @@ class Corpus:
         )
         return counts.join(pd.crosstab(self.grid.family, self.grid.state))
 
+    def examples(self) -> dict[str, Panel]:
+        """One kept run from each family."""
+        rows = self.runs.groupby("family").sample(random_state=0)
+        return {f"{row.family} ({row.kind})": self[row.Index] for row in rows.itertuples()}
+
     def cost(self) -> pd.Series:
         """The seconds that the grid took, summed over the workers."""
         files = [graph_file(self.folder, graph) for graph in self.grid.graph.unique()]

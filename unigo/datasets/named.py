@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from unigo.checks import choose
-from unigo.data import sources
 from unigo.data.panel import Panel
+from unigo.datasets import sources
 from unigo.dynamics.rule import Rule
 from unigo.dynamics.simulation import simulate
 

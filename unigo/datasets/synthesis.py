@@ -18,6 +18,7 @@ from unigo.dynamics.communities import communities
 from unigo.dynamics.outcomes import outcome
 from unigo.dynamics.rule import Rule
 from unigo.dynamics.simulation import sweep
+from unigo.dynamics.streams import Stream
 from unigo.parallel import Workers, run_jobs
 from unigo.storage import atomic, load_arrays, require_same_settings, save_arrays
 
@@ -96,7 +97,7 @@ def _run(
 ) -> tuple[list[Rule], np.ndarray]:
     """A setting's run is the same whichever others run beside it."""
     numbers = list(settings)
-    rules = [RULE_SETTINGS[n].draw(labels, np.random.default_rng([seed, 3, n])) for n in numbers]
+    rules = [RULE_SETTINGS[n].draw(labels, Stream.CONFIDENCE.generator(seed, n)) for n in numbers]
     return rules, sweep(adjacency, rules, steps, seed=seed, streams=numbers)
 
 

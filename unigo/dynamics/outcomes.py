@@ -38,6 +38,16 @@ def outcome(run: Panel | np.ndarray, *, camp_width: float = 0.1) -> Outcome:
     return Outcome(_first_quiet_step(movement), _state(np.sort(final), camp_width))
 
 
+def with_outcomes(runs: dict[str, Panel]) -> dict[str, Panel]:
+    """The same runs, each with a second line in its name that says how it ends."""
+
+    def ending(run: Panel) -> str:
+        step, state = outcome(run)
+        return state + (", still moving" if step is None else f" by step {step}")
+
+    return {f"{name}\n{ending(run)}": run for name, run in runs.items()}
+
+
 def _first_quiet_step(movement: np.ndarray) -> int | None:
     if len(movement) < QUIET_STEPS:
         return None

@@ -14,6 +14,7 @@ from unigo.data.graphs import as_adjacency, per_node
 from unigo.data.panel import Panel
 from unigo.dynamics.kernel import deffuant_kernel, unified_kernel
 from unigo.dynamics.rule import LARGEST, Deffuant, PerNode, Rule, check_range
+from unigo.dynamics.streams import Stream
 
 LANES = 16  # runs per SIMD vector
 
@@ -121,7 +122,7 @@ def _start(initial: PerNode | None, nodes: pd.Index, seed: int) -> np.ndarray:
     whole_number("seed", seed, least=0)
     if initial is None:
         # A child stream, or a start drawn with seed 0 would copy a caller's own default_rng(0).
-        return np.random.default_rng([seed, 1]).random(len(nodes))
+        return Stream.START.generator(seed).random(len(nodes))
     check_range("initial", initial, 1)
     return np.broadcast_to(per_node("initial", initial, nodes), len(nodes))
 
@@ -133,7 +134,7 @@ def _keys(seed: int, streams: Sequence[int], count: int) -> np.ndarray:
         raise ValueError(f"streams must hold one integer for each of the {count} rules")
     # Irrational fractions of 2³² keep the streams' counters far apart.
     spacing = np.array([0x9E3779B9, 0x6A09E667], np.uint32)
-    base = np.random.SeedSequence([seed, 2]).generate_state(2)
+    base = np.random.SeedSequence([seed, Stream.NOISE.value]).generate_state(2)
     return base + numbers.astype(np.uint32)[:, None] * spacing
 
 

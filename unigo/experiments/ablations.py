@@ -13,7 +13,7 @@ from scipy import sparse
 from unigo.data.panel import Panel
 from unigo.datasets.corpus import Corpus
 from unigo.datasets.windows import CorpusWindows, Example
-from unigo.evaluation import evaluate
+from unigo.evaluation.scores import evaluate
 from unigo.experiments import tables
 from unigo.experiments.jobs import Jobs, Result
 from unigo.experiments.pretraining import pretrain

@@ -14,6 +14,7 @@ from unigo.dynamics.communities import by_community
 from unigo.dynamics.outcomes import outcome
 from unigo.dynamics.rule import PerNode, Rule
 from unigo.dynamics.simulation import simulate
+from unigo.dynamics.streams import Stream
 from unigo.experiments.jobs import Jobs, Result, digest
 from unigo.forecasting.blend import auto
 from unigo.forecasting.naive import last
@@ -36,7 +37,8 @@ def check(unigo: Path, network: Path, runs: int, folder: Path, workers: Workers)
 
 def off_grid_run(checkpoints: Sequence[Path], _: Path, number: int) -> Result:
     """One run of a family. Noise-free runs are drawn again until they are still moving."""
-    rng, family = np.random.default_rng([7, number]), FAMILIES[number % len(FAMILIES)]
+    rng = np.random.default_rng([Stream.OFF_GRID.value, number])
+    family = FAMILIES[number % len(FAMILIES)]
     while True:
         nodes, seed = int(rng.integers(400, 1800)), int(rng.integers(2**31))
         kind = rng.choice(["BA", "WS", "ER"], p=[0.4, 0.4, 0.2])

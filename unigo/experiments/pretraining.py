@@ -13,7 +13,6 @@ from unigo.datasets.corpus import Corpus
 from unigo.datasets.windows import STEPS_IN, STEPS_OUT, CorpusWindows
 from unigo.experiments.jobs import Jobs, Result
 from unigo.forecasting.naive import last
-from unigo.forecasting.neural import output_of
 from unigo.forecasting.prediction import Forecaster, Past
 from unigo.forecasting.rollout import knowing, rule
 from unigo.models.base import Model
@@ -72,7 +71,7 @@ def pretrain(
     )
 
     def predict(run: int) -> np.ndarray:
-        return output_of(network, windows[run]).T.cpu().numpy()
+        return network.output(windows[run]).T.cpu().numpy()
 
     result = {"validation": curve.validation.min(), "curve": curve.to_dict("list")}
     return result | score_runs(corpus, predict)

@@ -11,9 +11,10 @@ import pandas as pd
 from scipy import sparse
 
 from unigo.data.panel import Panel
-from unigo.datasets.protocols import PROTOCOLS, Split, evenly
 from unigo.datasets.windows import STEPS_OUT, carry_forward, window
-from unigo.evaluation import score
+from unigo.dynamics.streams import Stream
+from unigo.evaluation.protocols import PROTOCOLS, Split, evenly
+from unigo.evaluation.scores import score
 from unigo.experiments.jobs import Jobs, Result, digest
 from unigo.experiments.paper import TABLE_3
 from unigo.forecasting.backtest import Trial, replay
@@ -133,7 +134,7 @@ def _errors(trials: list[Trial], shape: tuple[int, ...]) -> dict[str, np.ndarray
 
 def rewire(adjacency: sparse.csr_array, seed: int) -> sparse.csr_array:
     """A placebo: a graph of the same shape, with the users dealt to its places at random."""
-    order = np.random.default_rng([seed, 6]).permutation(adjacency.shape[0])
+    order = Stream.PLACEBO.generator(seed).permutation(adjacency.shape[0])
     return adjacency[order][:, order].sorted_indices()
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from unigo import metrics
 from unigo.data.panel import Panel
 from unigo.experiments.paper import TABLE_5
-from unigo.fitting import FREE_PARAMETERS, Halves, fit
+from unigo.fitting.paper import FREE_PARAMETERS, Halves, fit
 from unigo.forecasting.naive import NAIVE
 from unigo.forecasting.prediction import Past
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import mannwhitneyu
 
-from unigo.data.sources import local_file
+from unigo.datasets.sources import local_file
 from unigo.text.labelling import label
 from unigo.text.zero_shot import ZeroShot, classify
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from unigo.datasets.summaries import LEADS, LEVELS
-from unigo.forecasting.prediction import Forecaster, Past, Prediction
+from unigo.forecasting.prediction import LEADS, LEVELS, Forecaster, Past, Prediction
 
 SHARES = (0.8, 0.9, 0.7, 0.6)  # of the history, before each origin
 CELL_BUDGET = 2e7  # a large panel has errors enough at fewer origins

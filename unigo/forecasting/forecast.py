@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from unigo.checks import require_memory, whole_number
-from unigo.data.cells import save_csv
-from unigo.data.panel import Panel, summary_html
+from unigo.data.panel import Panel, checked_values, summary_html
 from unigo.forecasting.forecasters import find_forecaster
 from unigo.forecasting.prediction import Past, Prediction
+from unigo.reading.cells import save_csv
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -110,12 +110,8 @@ def _probability(level: float) -> float:
 
 def past_of(panel: Panel, seed: int, device: str | None) -> Past:
     """The panel as forecasters take it, checked."""
-    if not isinstance(panel, Panel):
-        raise TypeError(f"expected a Panel, as unigo.read returns, got {type(panel).__name__}")
-    values = panel.unit_values()
-    if np.isnan(values).all():
-        raise ValueError("the panel holds no opinion to forecast from")
-    return Past(values, panel.adjacency, whole_number("seed", seed, least=0), device)
+    values, seed = checked_values(panel), whole_number("seed", seed, least=0)
+    return Past(values, panel.adjacency, seed, device, panel.changes)
 
 
 def forecast(

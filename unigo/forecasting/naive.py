@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from unigo.datasets.summaries import LEADS, LEVELS, own_quantiles
 from unigo.datasets.windows import first_posts
-from unigo.forecasting.prediction import Past, Prediction
+from unigo.forecasting.prediction import LEADS, LEVELS, Past, Prediction
+from unigo.posts_network.features import own_quantiles
 
 
 def _constant(past: Past, opinions: np.ndarray, horizon: int) -> Prediction:
@@ -36,7 +36,7 @@ NAIVE = {"last": last, "own-mean": own_mean, "population-mean": population_mean}
 
 def with_past_quantiles(past: Past, prediction: Prediction, of_each_user: bool) -> Prediction:
     """Take the quantiles from all past values, or from each user's own where there are any."""
-    quantiles = own_quantiles(past.values if of_each_user else past.values.reshape(-1, 1)).T
+    quantiles = own_quantiles(past.values if of_each_user else past.values.reshape(-1, 1), LEVELS).T
     offsets = (quantiles - prediction.mean[0])[:, None]
     return replace(
         prediction, offsets=np.broadcast_to(offsets, (len(LEVELS), len(LEADS), offsets.shape[2]))

@@ -2,13 +2,9 @@
 
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from unigo.datasets.summaries import summarise
-from unigo.datasets.windows import Example, recent_steps
-from unigo.forecasting.prediction import Past, Prediction, along_horizon, hold
+from unigo.forecasting.prediction import LEADS, LEVELS, Past, Prediction, along_horizon, interpolate
 
 if TYPE_CHECKING:
     from unigo.models.base import Model
@@ -28,30 +24,13 @@ def shipped(name: str, device: str | None = None) -> "Model":
     return load_model(weights_file(name), device)
 
 
-def output_of(model: "Model", example: Example) -> Any:
-    """What `model` gives for one graph, on the model's own device and without gradients."""
-    import torch
-
-    from unigo.models.base import Batch
-
-    with torch.no_grad():
-        return model.eval()(Batch([example], next(model.parameters()).device))
-
-
 def from_model(model: "Model", past: Past, horizon: int) -> Prediction:
-    """The forecast of any trained model."""
-    from unigo.models.posts import UniGOPosts
-
-    if isinstance(model, UniGOPosts):
-        mean, offsets = output_of(
-            model, Example(past.adjacency, summarise(past.values, past.adjacency))
-        )
-        at_leads = mean.T.clamp(0, 1).cpu().numpy()
-        uncrossed = np.sort(offsets.cpu().numpy()).T
-        return Prediction(along_horizon(at_leads, horizon), uncrossed)
-    example = Example(past.adjacency, recent_steps(past.values), origin=len(past.values))
-    # The paper's models end at 90 steps, by which it takes opinions to be at equilibrium.
-    return Prediction(hold(output_of(model, example).T.cpu().numpy(), horizon))
+    """The forecast of any trained model. Past its last lead, its last forecast is held."""
+    leads, mean, levels, offsets = model.outlook(past.values, past.adjacency)
+    if levels is not None and offsets is not None:
+        by_lead = interpolate(offsets, levels, LEVELS).swapaxes(0, 1)
+        offsets = interpolate(by_lead, leads, LEADS).swapaxes(0, 1)
+    return Prediction(along_horizon(mean, horizon, leads), offsets)
 
 
 def unigo(past: Past, horizon: int) -> Prediction:

@@ -7,20 +7,32 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
-from unigo.datasets.summaries import LEADS, LEVELS
+from unigo.data.ties import Ties
+
+# Quantiles are kept at these leads and levels, and interpolated between them.
+LEADS = np.array([1, 2, 4, 8, 16, 32, 64, 128])
+LEVELS = np.array([0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.995])
 
 
 @dataclass(frozen=True)
 class Past:
-    """All that a forecaster may see. Values are steps × nodes on [0, 1], with NaN for silence."""
+    """All that a forecaster may see.
+
+    values: steps × nodes on [0, 1], with NaN for silence.
+    adjacency: the latest graph. changes: the ties over time, or None if the graph is fixed.
+    """
 
     values: np.ndarray
     adjacency: sparse.csr_array
     seed: int = 0
     device: str | None = None
+    changes: Ties | None = None
 
     def until(self, steps: int) -> "Past":
-        return replace(self, values=self.values[:steps])
+        cut = replace(self, values=self.values[:steps])
+        if self.changes is None:
+            return cut
+        return replace(cut, adjacency=self.changes.at(steps - 1), changes=self.changes.until(steps))
 
 
 @dataclass(frozen=True)
@@ -63,13 +75,12 @@ class Prediction:
 Forecaster = Callable[[Past, int], Prediction]
 
 
-def along_horizon(at_leads: np.ndarray, horizon: int) -> np.ndarray:
-    """Interpolate LEADS × nodes to horizon × nodes. Past the last lead, its value is held."""
-    leads = np.arange(1, horizon + 1)
-    shares = np.stack([np.interp(leads, LEADS, one) for one in np.eye(len(LEADS))], axis=1)
-    return shares.astype(np.float32) @ at_leads
+def interpolate(values: np.ndarray, known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """From values at the points `known`, along the first axis. Beyond them, the ends are held."""
+    shares = np.stack([np.interp(wanted, known, one) for one in np.eye(len(known))], axis=1)
+    return np.tensordot(shares.astype(np.float32), values, 1)
 
 
-def hold(values: np.ndarray, horizon: int) -> np.ndarray:
-    """Cut steps × nodes to the horizon, or stretch it by repeating its last step."""
-    return values[np.arange(horizon).clip(max=len(values) - 1)]
+def along_horizon(at_leads: np.ndarray, horizon: int, leads: np.ndarray = LEADS) -> np.ndarray:
+    """From leads × nodes to horizon × nodes."""
+    return interpolate(at_leads, leads, np.arange(1, horizon + 1))

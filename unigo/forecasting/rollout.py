@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from unigo.datasets.summaries import LEADS, LEVELS
 from unigo.datasets.windows import carry_forward, first_posts
-from unigo.dynamics.inference import Transitions, draw_rules, fit_prior
 from unigo.dynamics.rule import Rule
 from unigo.dynamics.simulation import LANES, run_rules
-from unigo.forecasting.prediction import Past, Prediction
+from unigo.dynamics.streams import FIRST_FUTURE, Stream
+from unigo.fitting.inference import Transitions, draw_rules, fit_prior
+from unigo.forecasting.prediction import LEADS, LEVELS, Past, Prediction
 
 MOST_SAMPLES = 96
 CELLS_AT_ONCE = 2e8
@@ -27,8 +27,7 @@ def roll_out(
     total, samples = np.zeros((steps + 1, len(start)), np.float32), []
     for first in range(0, len(rules), at_once):
         some = rules[first : first + at_once]
-        # Streams apart from those of `simulate`, or a run with this seed would reveal its noise.
-        streams = range(2**30 + first, 2**30 + first + len(some))
+        streams = range(FIRST_FUTURE + first, FIRST_FUTURE + first + len(some))
         runs = run_rules(
             past.adjacency,
             nodes,
@@ -57,7 +56,7 @@ def rule(past: Past, horizon: int) -> Prediction:
     filled = carry_forward(past.values, before_first=float(np.nanmean(past.values)))
     transitions = Transitions(past.values, filled, first_posts(past.values), past.adjacency)
     samples = int(np.clip(200_000 // filled.shape[1] * LANES, LANES, MOST_SAMPLES))
-    rng = np.random.default_rng([past.seed, 5])
+    rng = Stream.FUTURES.generator(past.seed)
     rules = draw_rules(transitions, fit_prior(transitions), samples, rng)
     prediction = roll_out(past, rules, horizon, filled[-1], transitions.anchors)
     for name in "stubbornness", "confidence", "noise":

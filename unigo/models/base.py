@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from unigo.datasets.windows import Example
+from unigo.datasets.windows import Example, recent_steps
 from unigo.models.sparse import Graph
 
 
@@ -55,6 +55,15 @@ def mlp(*widths: int, activation: type[nn.Module] = nn.ReLU) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
+class Outlook(NamedTuple):
+    """A model's forecast on its own grid of leads (steps ahead) and quantile levels."""
+
+    leads: np.ndarray
+    mean: np.ndarray  # leads × nodes
+    levels: np.ndarray | None = None
+    offsets: np.ndarray | None = None  # levels × leads × nodes: the quantiles, less the mean
+
+
 class Model(nn.Module):
     """`model(batch)` is the forecast, nodes × 90. `config` is enough to build the model again."""
 
@@ -63,6 +72,17 @@ class Model(nn.Module):
     def __init__(self, **config: Any) -> None:
         super().__init__()
         self.config = config
+
+    @torch.no_grad()
+    def output(self, example: Example) -> Any:
+        """What the model gives for one graph, on its own device and without gradients."""
+        return self.eval()(Batch([example], next(self.parameters()).device))
+
+    def outlook(self, past: np.ndarray, adjacency: sparse.csr_array) -> Outlook:
+        """The forecast from a history of steps × nodes on [0, 1], with NaN for silence."""
+        example = Example(adjacency, recent_steps(past), origin=len(past))
+        mean = self.output(example).T.cpu().numpy()
+        return Outlook(np.arange(1, len(mean) + 1), mean)
 
     def prepare(self, batch: Batch) -> None:
         """Set starting weights from data, before the first update."""

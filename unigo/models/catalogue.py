@@ -16,19 +16,19 @@ from unigo.storage import load_arrays, save_arrays
 
 # As import paths, since torch-geometric takes seconds to import and a forecast does not need it.
 MODELS = {
-    "gcn": "baselines.gnns:GCN",
-    "gat": "baselines.gnns:GAT",
-    "gin": "baselines.gnns:GIN",
-    "graphsage": "baselines.gnns:GraphSAGE",
-    "sgc": "baselines.gnns:SGC",
-    "odnet": "baselines.odes:ODNET",
-    "ndcn": "baselines.odes:NDCN",
-    "sinn": "baselines.sinn:SINN",
-    "disknet": "baselines.disknet:DiskNet",
-    "unigo-c": "unigo:UniGOWithoutCoarsening",
-    "unigo": "unigo:UniGO",
-    "unigo-deep": "unigo:UniGOWithDeepEmbedding",
-    "unigo-posts": "posts:UniGOPosts",
+    "gcn": "models.baselines.gnns:GCN",
+    "gat": "models.baselines.gnns:GAT",
+    "gin": "models.baselines.gnns:GIN",
+    "graphsage": "models.baselines.gnns:GraphSAGE",
+    "sgc": "models.baselines.gnns:SGC",
+    "odnet": "models.baselines.odes:ODNET",
+    "ndcn": "models.baselines.odes:NDCN",
+    "sinn": "models.baselines.sinn:SINN",
+    "disknet": "models.baselines.disknet:DiskNet",
+    "unigo-c": "models.unigo:UniGOWithoutCoarsening",
+    "unigo": "models.unigo:UniGO",
+    "unigo-deep": "models.unigo:UniGOWithDeepEmbedding",
+    "unigo-posts": "posts_network.network:UniGOPosts",
 }
 
 
@@ -54,7 +54,7 @@ def seeded(*seed: int) -> Iterator[None]:
 
 def build(name: str, *, seed: int = 0, **config: Any) -> Model:
     """An untrained model."""
-    kind = resolve_name(f"unigo.models.{choose('model', name, MODELS)}")
+    kind = resolve_name(f"unigo.{choose('model', name, MODELS)}")
     with seeded(seed):
         return kind(**config)
 

@@ -2,7 +2,6 @@
 
 from unigo.plots.dynamics import (
     animation,
-    gallery,
     loss_surface,
     matrix,
     phase_diagram,
@@ -19,7 +18,6 @@ __all__ = [
     "backtest",
     "bars",
     "differences",
-    "gallery",
     "grid",
     "lines",
     "loss_surface",

@@ -1,6 +1,7 @@
 """Figures of rules: over their parameters, and in motion."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -11,9 +12,6 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
 from unigo.data.panel import Panel
-from unigo.datasets.corpus import Corpus
-from unigo.dynamics.outcomes import outcome
-from unigo.fitting import Fit
 from unigo.plots.opinions import draw_graph, spaced, trajectories
 from unigo.plots.scores import MSE_LABEL
 from unigo.plots.style import (
@@ -32,16 +30,11 @@ from unigo.plots.style import (
 STATES = {"consensus": SKY, "polarization": ORANGE, "fragmentation": GREEN}
 
 
-def run_title(name: str, panel: Panel) -> str:
-    step, state = outcome(panel)
-    return f"{name}\n{state}" + (", still moving" if step is None else f" by step {step}")
-
-
 def runs(named: dict[str, Panel], columns: int = 3) -> Sequence[Axes]:
-    """Runs side by side, each titled with its name and with how it ends."""
+    """Runs side by side, each titled with its name."""
     panels = grid(-(-len(named) // columns), min(columns, len(named)), sharey=True)
     for ax, (name, panel) in zip(panels, named.items(), strict=False):
-        trajectories(panel, ax, run_title(name, panel))
+        trajectories(panel, ax, name)
         if not ax.get_subplotspec().is_first_col():  # type: ignore[union-attr]
             ax.set_ylabel("")
     for ax in panels[len(named) :]:
@@ -49,13 +42,7 @@ def runs(named: dict[str, Panel], columns: int = 3) -> Sequence[Axes]:
     return panels
 
 
-def gallery(corpus: Corpus) -> Sequence[Axes]:
-    """One kept run from each family."""
-    rows = corpus.runs.groupby("family").sample(random_state=0)
-    return runs({f"{row.family} ({row.kind})": corpus[row.Index] for row in rows.itertuples()})
-
-
-def loss_surface(surface: pd.DataFrame, fit: Fit, ax: Axes | None = None) -> Axes:
+def loss_surface(surface: pd.DataFrame, fit: Any, ax: Axes | None = None) -> Axes:
     """A table from `Fit.surface`, with the search's trials and the fitted rule."""
     ax, losses = axes(ax, (4.8, 3.8)), 1000 * surface
     shades = {"cmap": "cividis_r", "norm": "log", "rasterized": True}

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from unigo.forecasting.forecast import Forecast
 from unigo.plots.opinions import spaced
 from unigo.plots.style import (
     BLUE,
@@ -21,6 +20,7 @@ from unigo.plots.style import (
     time_axis,
 )
 
+Forecast = Any  # whatever offers what `unigo.Forecast` does
 SAMPLED_USERS = 1000
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from unigo.forecasting.naive import NAIVE
 from unigo.plots.style import BLUE, COLOURS, GREY, INK, VERMILION, axes, literal, plain_ticks
 
+NAIVE = ("last", "own-mean", "population-mean")  # drawn in grey
 MSE_LABEL = "MSE on the 0 to 1 scale (×10⁻³)"
 
 

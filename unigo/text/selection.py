@@ -12,11 +12,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from unigo.checks import whole_number
-from unigo.data.cells import ids, numbers, save_csv
-from unigo.data.layouts import OPINION_ROLES
-from unigo.data.reading import by_role
-from unigo.data.tables import load_table, with_names
-from unigo.data.timeline import EPOCH_FROM, from_epoch, parse_times
+from unigo.reading.cells import ids, numbers, save_csv
+from unigo.reading.layouts import OPINION_ROLES
+from unigo.reading.reader import by_role
+from unigo.reading.tables import load_table, with_names
+from unigo.reading.timeline import EPOCH_FROM, from_epoch, parse_times
 
 INVENTED_POSTS = Path(__file__).with_name("invented_posts.csv")
 POST_ROLES = {

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from unigo.data.panel import Panel
-from unigo.data.reading import read
+from unigo.reading.reader import read
 
 _GITHUB = "https://raw.githubusercontent.com"
 _PAPER = f"{_GITHUB}/Lihaogx/UniGO/38d963654cdc330d33c1b2ad8a9d159a9ad15cc0/data/raw_data"

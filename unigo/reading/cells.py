@@ -5,7 +5,7 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
-from unigo.data.tables import Table
+from unigo.reading.tables import Table
 from unigo.storage import atomic
 
 BLANKS = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."]

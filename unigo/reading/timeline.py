@@ -10,8 +10,8 @@ from pandas.tseries.api import guess_datetime_format
 from pandas.tseries.frequencies import to_offset
 
 from unigo.checks import whole_number
-from unigo.data.cells import NUMBER, filled
-from unigo.data.tables import Table
+from unigo.reading.cells import NUMBER, filled
+from unigo.reading.tables import Table
 
 MAX_STEPS = 100_000
 EPOCH_FROM = 10**8  # no study has this many steps, and as seconds it is 1973

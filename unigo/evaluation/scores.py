@@ -10,7 +10,7 @@ import pandas as pd
 from unigo import metrics
 from unigo.checks import choose, whole_number
 from unigo.data.panel import Panel
-from unigo.datasets.protocols import PROTOCOLS, evenly
+from unigo.evaluation.protocols import PROTOCOLS, evenly
 from unigo.forecasting.backtest import Trial, replay
 from unigo.forecasting.forecast import past_of
 from unigo.forecasting.forecasters import find_forecaster

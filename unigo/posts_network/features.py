@@ -4,23 +4,38 @@ A post is split as common(t) + own(user, t). Each part is averaged at several ha
 evidence is a ratio to the panel's own spread or errors, so it reads alike at any scale.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from scipy import sparse
 
 from unigo.data.graphs import row_normalised
-from unigo.datasets.evidence import FLOOR, error_evidence, shape_evidence, tie_evidence
-from unigo.datasets.histories import FAST, HALF_LIVES, MIDDLE, SLOW, histories
+from unigo.posts_network.evidence import FLOOR, error_evidence, shape_evidence, tie_evidence
+from unigo.posts_network.histories import FAST, MIDDLE, SLOW, histories
 
 LEADS = np.array([1, 2, 4, 8, 16, 32, 64, 128])  # forecasts are made here, and interpolated
 LEVELS = np.array([0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.995])  # quantiles
 
-# The columns of a summary, in order. The evidence takes the rest.
-OWN_LEVELS, COMMON_LEVELS, TRENDS, SCALES = len(HALF_LIVES) + 4, len(HALF_LIVES), 9, 3
-WIDTHS = [OWN_LEVELS, COMMON_LEVELS, TRENDS, SCALES, len(LEVELS)]
+
+class Features(NamedTuple):
+    """Blocks of columns, each with a row per node: arrays here, and tensors in the network."""
+
+    own_levels: Any  # where a user may stand, apart from the common part: one is picked softly
+    common_levels: Any  # the same for the common part
+    trends: Any  # moves that may carry on, or turn back: each gets a gain
+    own_error: Any  # the size of a user's own surprises
+    common_error: Any  # that of the shocks that reach everyone
+    spread: Any  # that of the differences between all posts
+    own_quantiles: Any  # at LEVELS
+    evidence: Any  # the ratios from which the network sets its weights
+
+    def packed(self) -> np.ndarray:
+        """The blocks side by side, as a batch carries them."""
+        return _join(len(self.own_levels), *self)
 
 
-def summarise(past: np.ndarray, adjacency: sparse.csr_array) -> np.ndarray:
-    """From steps × nodes on [0, 1], with at least one post, to nodes × columns."""
+def summarise(past: np.ndarray, adjacency: sparse.csr_array) -> Features:
+    """From steps × nodes on [0, 1], with at least one post."""
     seen = ~np.isnan(past)
     posts = np.where(seen, past, 0).astype(np.float32)
     counts = seen.sum(axis=0)[:, None]
@@ -50,7 +65,7 @@ def summarise(past: np.ndarray, adjacency: sparse.csr_array) -> np.ndarray:
     common_evidence, _, common_error, _ = error_evidence(shared, np.nanvar(common) + error / 10)
     now_own = own.levels[:, MIDDLE, None]
     shape = shape_evidence(past, posts, seen, now_own + shared.levels[0, MIDDLE], own_error)
-    quantiles = own_quantiles(past)
+    quantiles = own_quantiles(past, LEVELS)
     personal_evidence = [
         np.arcsinh((quantiles[:, 2:-2] - now_own - shared.levels[0, MIDDLE]) / own_error**0.5) / 2,
         personal,
@@ -72,21 +87,28 @@ def summarise(past: np.ndarray, adjacency: sparse.csr_array) -> np.ndarray:
         np.log([min(len(past), 2000) / 30, min(len(counts), 500) / 100, seen.mean() * 3]) / 2,
         np.arcsinh((shared.levels[0] - shared.levels[0, MIDDLE]) / (common_error + error) ** 0.5),
     ]
-    scales = np.sqrt(_join(len(counts), own_error, [common_error], [variance]))
-    parts = levels, shared.levels, trends, scales, quantiles, *personal_evidence, *panel_evidence
-    return _join(len(counts), *parts)
+    return Features(
+        own_levels=levels,
+        common_levels=shared.levels,
+        trends=trends,
+        own_error=np.sqrt(own_error.astype(np.float32)),
+        common_error=np.sqrt([np.float32(common_error)]),
+        spread=np.sqrt([np.float32(variance)]),
+        own_quantiles=quantiles,
+        evidence=_join(len(counts), *personal_evidence, *panel_evidence),
+    )
 
 
-def own_quantiles(past: np.ndarray) -> np.ndarray:
-    """nodes × LEVELS: the quantiles of each user's posts, or of all posts for one who has none."""
+def own_quantiles(past: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """nodes × levels: the quantiles of each user's posts, or of all posts for one who has none."""
     ordered, counts = np.sort(past.T), (~np.isnan(past)).sum(axis=0)[:, None]
-    ranks = LEVELS * (counts - 1).clip(0)
+    ranks = levels * (counts - 1).clip(0)
     below, above = (
         np.take_along_axis(ordered, f(ranks).astype(int), 1) for f in (np.floor, np.ceil)
     )
     quantiles = below + (above - below) * (ranks % 1)
     if not counts.all():
-        quantiles[counts[:, 0] == 0] = np.nanquantile(past, LEVELS)
+        quantiles[counts[:, 0] == 0] = np.nanquantile(past, levels)
     return quantiles
 
 

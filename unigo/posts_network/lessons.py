@@ -4,9 +4,17 @@ from functools import lru_cache
 
 import numpy as np
 
-from unigo.datasets.posts import Society, Voices, between, draw_graph, draw_run, draw_society
-from unigo.datasets.summaries import LEADS, summarise
 from unigo.datasets.windows import Example
+from unigo.dynamics.streams import Stream
+from unigo.posts_network.features import LEADS, summarise
+from unigo.posts_network.societies import (
+    Society,
+    Voices,
+    between,
+    draw_graph,
+    draw_run,
+    draw_society,
+)
 
 REPEATS = 8
 
@@ -40,7 +48,7 @@ def lesson(rng: np.random.Generator, observation_model: bool = True) -> Example:
     is_silent = rng.random(chance.shape) * chance.mean(axis=1, keepdims=True) >= chance
     targets = np.where(is_silent, np.nan, [posts[0], posts.mean(axis=0)])
     flat = targets.reshape(2 * len(LEADS), -1).T.astype(np.float32)
-    return Example(society.adjacency, summarise(past, society.adjacency), flat, len(past))
+    return Example(society.adjacency, summarise(past, society.adjacency).packed(), flat, len(past))
 
 
 class Lessons:
@@ -49,7 +57,7 @@ class Lessons:
     def __init__(self, size: int, seed: int, observation_model: bool = True) -> None:
         self.size = size
         self.get = lru_cache(maxsize=None)(
-            lambda number: lesson(np.random.default_rng([seed, 4, number]), observation_model)
+            lambda number: lesson(Stream.LESSONS.generator(seed, number), observation_model)
         )
 
     def draw(self, count: int, rng: np.random.Generator) -> list[Example]:

@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from unigo.checks import choose, whole_number
-from unigo.data.panel import Panel, summary_html
+from unigo.data.panel import Panel, checked_values, summary_html
 from unigo.datasets.windows import first_posts
 from unigo.dynamics.rule import Rule
 from unigo.dynamics.simulation import LANES, run_rules
-from unigo.forecasting.forecast import past_of
 
 FREE_PARAMETERS = {
     "hk": ["confidence"],
@@ -43,7 +42,7 @@ class Halves:
     """A panel's two halves. A rule runs from each user's first opinion in the first half."""
 
     def __init__(self, panel: Panel) -> None:
-        self.panel, self.values = panel, past_of(panel, 0, None).values
+        self.panel, self.values = panel, checked_values(panel)
         self.middle = len(self.values) // 2
         first, second = np.split(self.values, [self.middle])
         if self.middle < 2 or np.isnan(first).all() or np.isnan(second).all():

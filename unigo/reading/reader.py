@@ -11,9 +11,9 @@ import pandas as pd
 from scipy import sparse
 
 from unigo.checks import require_memory
-from unigo.data.layouts import EDGE_ROLES, OPINION_ROLES, Posts, Ties, read_posts, read_ties
 from unigo.data.panel import Panel
-from unigo.data.timeline import timeline
+from unigo.reading.layouts import EDGE_ROLES, OPINION_ROLES, Posts, Ties, read_posts, read_ties
+from unigo.reading.timeline import timeline
 
 MAX_CELLS = 500_000_000
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from unigo.data.cells import ids, is_number, numbers
 from unigo.data.graphs import as_adjacency
-from unigo.data.tables import Roles, Table, existing_file, load_table, plain, with_names
+from unigo.reading.cells import ids, is_number, numbers
+from unigo.reading.tables import Roles, Table, existing_file, load_table, plain, with_names
 
 EDGE_ROLES = {
     "source": "source sourceid src from fromid fromnodeid follower ego node1 user1".split(),

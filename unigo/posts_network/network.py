@@ -1,21 +1,44 @@
 """UniGO's body, set to weigh summaries of sparse and noisy posts, with quantiles."""
 
+from typing import Any, NamedTuple
+
+import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor, nn
 
-from unigo.datasets.summaries import (
-    COMMON_LEVELS,
-    LEADS,
-    LEVELS,
-    OWN_LEVELS,
-    SCALES,
-    TRENDS,
-    WIDTHS,
-)
-from unigo.models.base import Batch, Model, mlp
+from unigo.datasets.windows import Example
+from unigo.models.base import Batch, Model, Outlook, mlp
 from unigo.models.skeleton import MeanLayer, Skeleton
+from unigo.posts_network.features import LEADS, LEVELS, Features, summarise
+from unigo.posts_network.histories import HALF_LIVES
 
-OUTPUTS = [OWN_LEVELS, COMMON_LEVELS, TRENDS, SCALES, len(LEVELS), len(LEVELS)]
+OWN_LEVELS, COMMON_LEVELS, TRENDS = len(HALF_LIVES) + 4, len(HALF_LIVES), 9
+# The width starts mostly from a user's own errors, less from shocks and the panel's spread.
+HANDICAPS = [0, 1, 4]
+NODES_AT_ONCE = 50_000  # a million nodes' weights would take gigabytes
+LARGEST_LOGIT = 15  # denormal numbers are slow
+PINBALL_WEIGHT = 3
+
+
+class Weights(NamedTuple):
+    """What the network sets for each node and lead."""
+
+    own: Any  # scores of the own levels
+    common: Any  # scores of the common levels
+    gains: Any  # of the trends
+    sizes: Any  # of the three sources of width, as logarithms
+    gaps: Any  # between the quantiles of a smooth shape
+    gates: Any  # from that shape to the user's own quantiles
+
+
+OUTPUTS = Weights(OWN_LEVELS, COMMON_LEVELS, TRENDS, len(HANDICAPS), len(LEVELS), len(LEVELS))
+
+
+def unpack(inputs: Tensor) -> Features:
+    """The blocks of `Features.packed`."""
+    widths = [OWN_LEVELS, COMMON_LEVELS, TRENDS, 1, 1, 1, len(LEVELS)]
+    return Features(*inputs.split([*widths, inputs.shape[1] - sum(widths)], 1))
 
 
 class UniGOPosts(Model):
@@ -40,7 +63,7 @@ class UniGOPosts(Model):
         self.register_buffer("leads", torch.tensor(LEADS), persistent=False)
 
     def embed(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        h = self.encoder(batch.inputs[:, sum(WIDTHS) :])
+        h = self.encoder(unpack(batch.inputs).evidence)
         narrow = self.narrow(h)
         return h, self.listen(narrow, batch.graph.mean(narrow)).relu()  # Eq. 9
 
@@ -52,10 +75,14 @@ class UniGOPosts(Model):
         h, x = self.embed(batch)
         restored = self.skeleton(x, self.skeleton.assign(x), batch)  # Eq. 10 to 16
         joined = torch.cat([h, x, restored], 1)
-        # In pieces, since a million nodes' weights would take gigabytes at once.
-        pieces = map(self._weigh, joined.split(50_000), batch.inputs.split(50_000))
+        pieces = map(self._weigh, joined.split(NODES_AT_ONCE), batch.inputs.split(NODES_AT_ONCE))
         mean, offsets = zip(*pieces, strict=True)
         return torch.cat(mean), torch.cat(offsets)
+
+    def outlook(self, past: np.ndarray, adjacency: sparse.csr_array) -> Outlook:
+        mean, offsets = self.output(Example(adjacency, summarise(past, adjacency).packed()))
+        uncrossed = np.sort(offsets.cpu().numpy()).T
+        return Outlook(LEADS, mean.T.clamp(0, 1).cpu().numpy(), LEVELS, uncrossed)
 
     def _weigh(self, joined: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
         # Nodes go last: sums over a dozen weights are slow along the innermost axis.
@@ -63,20 +90,20 @@ class UniGOPosts(Model):
         assert isinstance(last, nn.Linear)
         weights = torch.addmm(last.bias[:, None], last.weight, nn.Sequential(*hidden)(joined).T)
         weights = weights.view(-1, len(LEADS), len(inputs))
-        own, common, gains, sizes, gaps, gates = weights.split(OUTPUTS)
-        columns = inputs[:, : sum(WIDTHS)].T.contiguous()[:, None]
-        own_levels, common_levels, trends, scales, own_quantiles = columns.split(WIDTHS)
-        mean = (_shares(own) * own_levels).sum(0) + (_shares(common) * common_levels).sum(0)
-        mean = mean + (gains * trends).sum(0) / 4
-        # The width starts mostly from a user's own errors, less from shocks and the panel's spread.
-        handicaps = scales.new_tensor([0, 1, 4])[:, None, None]
-        width = ((sizes.clamp(-15, 8) - handicaps).exp() * scales).sum(0)
+        own, common, gains, sizes, gaps, gates = weights.split(list(OUTPUTS))
+        given = Features(*(block.T.contiguous()[:, None] for block in unpack(inputs)))
+        mean = (_shares(own) * given.own_levels).sum(0)
+        mean = mean + (_shares(common) * given.common_levels).sum(0)
+        mean = mean + (gains * given.trends).sum(0) / 4
+        scales = torch.cat([given.own_error, given.common_error, given.spread])
+        handicaps = scales.new_tensor(HANDICAPS)[:, None, None]
+        width = ((sizes.clamp(-LARGEST_LOGIT, 8) - handicaps).exp() * scales).sum(0)
         steps = nn.functional.softplus(gaps[1:]).cumsum(0)
         steps = torch.cat([torch.zeros_like(steps[:1]), steps])
         smooth = width * (steps - steps[len(LEVELS) // 2] + gaps[0] / 4)
         # A user's own quantiles keep what no smooth shape has, such as the steps of a rating scale.
-        own_share = (3 * gates - 3).clamp(-15, 15).sigmoid()
-        return mean.T, smooth.lerp(own_quantiles - mean.detach(), own_share).permute(2, 1, 0)
+        own_share = (3 * gates - 3).clamp(-LARGEST_LOGIT, LARGEST_LOGIT).sigmoid()
+        return mean.T, smooth.lerp(given.own_quantiles - mean.detach(), own_share).permute(2, 1, 0)
 
     def error(self, batch: Batch) -> Tensor:
         """Squared and pinball loss for each panel and lead, on a log scale: all count alike."""
@@ -89,10 +116,11 @@ class UniGOPosts(Model):
         sums = _panel_sums(cells * seen[..., None], batch.sizes)
         squared, absolute = (sums[..., :2] / sums[..., 2:].clamp(1)).unbind(2)
         # A floor that the history sets stops lucky, quiet futures from outweighing the rest.
-        past_errors = batch.inputs[:, : sum(WIDTHS)].split(WIDTHS, 1)[3][:, :2].square().sum(1)
+        features = unpack(batch.inputs)
+        past_errors = (features.own_error.square() + features.common_error.square())[:, 0]
         floor = _panel_sums(past_errors, batch.sizes) / mean.new_tensor(batch.sizes)
         floor = floor[:, None] * self.leads**0.25 / 10 + 1e-6
-        losses = (squared / floor).log1p() + 3 * (absolute / floor.sqrt()).log1p()
+        losses = (squared / floor).log1p() + PINBALL_WEIGHT * (absolute / floor.sqrt()).log1p()
         # Leads far beyond the history's length are rarely asked for, and mostly luck.
         steps = mean.new_tensor(batch.origins)[:, None]
         weights = (steps / (2 * self.leads)).clamp(0.1, 1)
@@ -105,4 +133,4 @@ def _panel_sums(values: Tensor, sizes: list[int]) -> Tensor:
 
 
 def _shares(scores: Tensor) -> Tensor:
-    return (3 * scores).clamp(-15, 15).softmax(0)
+    return (3 * scores).clamp(-LARGEST_LOGIT, LARGEST_LOGIT).softmax(0)

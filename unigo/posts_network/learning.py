@@ -1,11 +1,12 @@
 """Train the posts network, on simulated posts alone."""
 
 from pathlib import Path
+from typing import Any
 
-from unigo.datasets.lessons import Lessons
-from unigo.datasets.summaries import WIDTHS
-from unigo.experiments.jobs import Result
+from unigo.models.base import Batch
 from unigo.models.catalogue import build
+from unigo.posts_network.lessons import Lessons
+from unigo.posts_network.network import unpack
 from unigo.training import Schedule, train
 
 PANELS_PER_UPDATE = 24
@@ -19,11 +20,11 @@ def learn_from_posts(
     learning_rate: float = 0.003,
     seed: int = 0,
     observation_model: bool = True,
-) -> Result:
+) -> dict[str, Any]:
     """Without `observation_model` it sees clean, complete runs of the rule instead."""
     lessons = Lessons(panels, seed, observation_model)
     validation = lessons.held_out(max(1, min(500, panels // 10)))
-    evidence = validation[0].inputs.shape[1] - sum(WIDTHS)
+    evidence = unpack(Batch(validation[:1]).inputs).evidence.shape[1]
     curve = train(
         build("unigo-posts", seed=seed, evidence=evidence),
         lambda rng: lessons.draw(PANELS_PER_UPDATE, rng),

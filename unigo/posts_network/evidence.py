@@ -5,7 +5,7 @@ The constant factors only bring each to a size near 1. The shipped weights depen
 
 import numpy as np
 
-from unigo.datasets.histories import FAST, MIDDLE, SLOW, Histories
+from unigo.posts_network.histories import FAST, MIDDLE, SLOW, Histories
 
 FLOOR = 1e-8  # a variance: moves under 10⁻⁴ of the scale count as none
 

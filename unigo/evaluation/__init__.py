@@ -1,0 +1,1 @@
+"""How a panel is split, and how forecasts of it are scored."""

@@ -1,0 +1,1 @@
+"""The pretrained forecaster: simulated societies, their features, the network and its lessons."""
