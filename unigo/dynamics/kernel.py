@@ -50,7 +50,7 @@ def unified_kernel(width: int) -> Callable[..., None]:
         neighbours: np.ndarray,
         weights: np.ndarray,
         parameters: np.ndarray,  # (nodes, or 1 if all are alike) × Rule's five × width
-        anchors: np.ndarray,  # nodes: the x(0) that stubbornness pulls towards
+        anchors: np.ndarray,  # nodes × width: the x(0) that stubbornness pulls towards
         keys: np.ndarray,  # 2 × width: the runs' noise streams
         now: np.ndarray,  # nodes × width: the start, then scratch
         after: np.ndarray,  # nodes × width: scratch
@@ -76,7 +76,7 @@ def unified_kernel(width: int) -> Callable[..., None]:
                     heard, heard2 = heard2, heard + weight
                 pull, heard = pull + pull2, heard + heard2
                 mean = x + pull / if_at_most(heard, 0, 1, heard)
-                x = stubbornness * anchors[i] + (1 - stubbornness) * mean  # Eq. 7
+                x = stubbornness * load(anchors, i, width) + (1 - stubbornness) * mean  # Eq. 7
                 if is_random:
                     noise = load(parameters, i * stride + 2, width)
                     jump = load(parameters, i * stride + 3, width)

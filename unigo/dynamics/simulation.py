@@ -82,14 +82,17 @@ def run_rules(
     threads: int | None = None,
     dtype: type = np.float32,
 ) -> np.ndarray:
-    """`sweep` on a prepared graph. `anchors` stands for x(0) where a run carries on from later."""
+    """`sweep` on a prepared graph. `anchors` stands for x(0) where a run carries on from later.
+
+    `start` and `anchors` hold a value for each node, or a row of them for each rule.
+    """
     if not rules or not all(isinstance(rule, Rule | Deffuant) for rule in rules):
         raise ValueError(f"expected one or more Rule or Deffuant objects, got {rules!r:.80}")
     threads = numba.config.NUMBA_NUM_THREADS if threads is None else threads
     blocks = _blocks(rules)
     threads = min(whole_number("threads", threads), len(blocks))
     shape = (len(rules), whole_number("steps", steps, least=0) + 1, len(nodes))
-    scratch = threads * min(len(rules), LANES) * 7 * 4
+    scratch = threads * min(len(rules), LANES) * 8 * 4
     require_memory(
         (shape[0] * shape[1] * np.dtype(dtype).itemsize + scratch) * shape[2],
         "a result of {:,} runs × {:,} steps × {:,} nodes".format(*shape),
@@ -104,14 +107,18 @@ def run_rules(
         adjacency.indices.astype(np.uint32),
         adjacency.data.astype(np.float32),
     )
-    anchors = (start if anchors is None else anchors).astype(np.float32)
+    start = np.broadcast_to(start, shape[::2])
+    anchors = start if anchors is None else np.broadcast_to(anchors, shape[::2])
     out: np.ndarray = np.empty(shape, dtype)
 
     def run_block(block: slice) -> None:
         if isinstance(rules[block.start], Rule):
-            _run_unified(csr, parameters[block], start, anchors, keys[block], out[block])
+            _run_unified(
+                csr, parameters[block], start[block], anchors[block], keys[block], out[block]
+            )
         else:
-            _run_deffuant(csr, parameters[block.start], start, keys[block.start], out[block.start])
+            run = block.start
+            _run_deffuant(csr, parameters[run], start[run], keys[run], out[run])
 
     with ThreadPoolExecutor(threads) as pool:
         list((pool.map if threads > 1 else map)(run_block, blocks))
@@ -164,11 +171,11 @@ def _run_unified(
     lane_keys = np.zeros((2, width), np.uint32)
     lane_keys[:, : len(keys)] = keys.T
     # Rows that start on a cache line are read in one access, not two.
-    cells = 2 * len(start) * width
-    buffer = np.empty(cells + LANES, np.float32)
-    now, after = buffer[-buffer.ctypes.data % 64 // 4 :][:cells].reshape(2, -1, width)
-    now[:] = start[:, None]
-    unified_kernel(width)(*csr, table, anchors, lane_keys, now, after, out)
+    cells = 3 * out.shape[2] * width
+    buffer = np.zeros(cells + LANES, np.float32)
+    now, after, held = buffer[-buffer.ctypes.data % 64 // 4 :][:cells].reshape(3, -1, width)
+    now[:, : len(out)], held[:, : len(out)] = start.T, anchors.T
+    unified_kernel(width)(*csr, table, held, lane_keys, now, after, out)
 
 
 def _run_deffuant(
