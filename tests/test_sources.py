@@ -2,6 +2,7 @@ import hashlib
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import numpy as np
 import pooch
 import pytest
 
@@ -26,6 +27,32 @@ def test_real_data_has_its_published_size(real, name, facts):
     assert real(name).summary()[list(facts)].to_dict() == facts
 
 
+@pytest.mark.parametrize(
+    ("name", "shape", "pairs", "errors"),
+    [  # from a separate script; the errors are those of last, own-mean and population-mean
+        ("reddit", (5, 575), 2332, [39.54, 36.59, 34.63]),
+        ("us-senate", (38, 620), 708, [24.98, 24.8, 53.04]),
+        ("us-masks", (72, 51), 111, [5.643, 100.6, 109.1]),
+        ("swiss-communes", (11, 2233), 7978, [5.328, 16.68, 21.32]),
+        ("clinicians", (3, 2039), 3718, [11.96, 14.51, 41.64]),
+        ("crowds", (5, 576), 3168, [5.351, 5.999, 9.367]),
+    ],
+)
+def test_naive_forecasts_of_real_data_give_the_reference_figures(real, name, shape, pairs, errors):
+    panel = real(name)
+    ever = sum(panel.ties.at(step) for step in range(shape[0]))
+    assert (panel.values.shape, ever.nnz // 2) == (shape, pairs)
+    assert list(1000 * unigo.evaluate(panel, [], origins=5).mse) == pytest.approx(errors, rel=5e-4)
+
+
+@pytest.mark.parametrize(("name", "degree"), [("clinicians-control", 4), ("crowds-control", 11)])
+def test_a_control_has_other_people_and_sham_ties_within_their_group(real, name, degree):
+    control = real(name)
+    assert control.nodes.intersection(real(name.removesuffix("-control")).nodes).empty
+    assert set(np.diff(control.adjacency.indptr)) == {degree}
+    assert all(a.rpartition("-")[0] == b.rpartition("-")[0] for a, b in control.graph.edges)
+
+
 def test_no_account_id_survives_loading(real):
     assert list(real("us-election").nodes) == [str(number) for number in range(526)]
 
@@ -39,7 +66,7 @@ def test_unknown_names_and_wrong_folders_are_named(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def replies(monkeypatch, tmp_path):
+def replies(monkeypatch, tmp_path, tmp_path_factory):
     """The bodies that a server on loopback will send for "edges.txt", one for each request."""
     bodies = []
 
@@ -52,8 +79,10 @@ def replies(monkeypatch, tmp_path):
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        home = f"http://127.0.0.1:{server.server_port}", hashlib.sha256(CONTENT).hexdigest()
-        monkeypatch.setitem(sources.FILES, "edges.txt", home)
+        url = f"http://127.0.0.1:{server.server_port}/edges.txt"
+        listing = f"file,sha256,source\nedges.txt,{hashlib.sha256(CONTENT).hexdigest()},{url}"
+        monkeypatch.setattr(sources, "FILES", tmp_path_factory.mktemp("list") / "files.csv")
+        sources.FILES.write_text(listing)
         monkeypatch.setattr(pooch, "os_cache", lambda _: tmp_path)
         monkeypatch.delenv("UNIGO_DATA", raising=False)
         yield bodies
@@ -64,7 +93,7 @@ def test_only_a_whole_and_true_download_is_kept_and_it_is_kept_for_good(replies,
     replies += [CONTENT[:9000], CONTENT[::-1], CONTENT]
     with pytest.raises(ConnectionError, match="could not download"):
         sources.fetch("edges.txt")
-    with pytest.raises(ValueError, match="SHA256"):
+    with pytest.raises(ValueError, match=r"edges.txt has the wrong checksum, .* try again"):
         sources.fetch("edges.txt")
     assert list(tmp_path.iterdir()) == []
     assert (

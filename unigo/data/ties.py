@@ -1,5 +1,6 @@
 """Ties over time, as spells: each counts from one step until just before another."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -29,6 +30,17 @@ class Ties:
         """A graph that never changes."""
         starts, ends = (np.full(adjacency.nnz, step, np.int32) for step in (0, FOREVER))
         return cls(adjacency.indptr, adjacency.indices, adjacency.data, starts, ends)
+
+    @classmethod
+    def of_graphs(cls, graphs: Mapping[int, sparse.csr_array]) -> "Ties":
+        """Graphs by step, each of which replaces the one before."""
+        steps = sorted(graphs)
+        side_by_side = sparse.hstack([graphs[step] for step in steps], format="csr")
+        which, speakers = np.divmod(side_by_side.indices, side_by_side.shape[0])
+        bounds = np.array([*steps, FOREVER], np.int32)
+        return cls(
+            side_by_side.indptr, speakers, side_by_side.data, bounds[which], bounds[which + 1]
+        )
 
     def at(self, step: int) -> sparse.csr_array:
         """The graph at a step."""

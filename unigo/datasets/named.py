@@ -1,6 +1,8 @@
 """Data sets by name."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -25,16 +27,24 @@ def demo() -> Panel:
     return replace(run, values=np.where(is_posted, 2 * posts - 1, np.nan), scale=(-1.0, 1.0))
 
 
-DATA_SETS = {
+DATA_SETS: dict[str, Callable[[], Panel]] = {
     "demo": demo,
     "delhi": sources.delhi,
     "us-election": sources.us_election,
     "un-votes": sources.un_votes,
+    "reddit": sources.reddit,
+    "us-senate": sources.us_senate,
+    "us-masks": sources.us_masks,
+    "swiss-communes": sources.swiss_communes,
+    "clinicians": sources.clinicians,
+    "clinicians-control": partial(sources.clinicians, control=True),
+    "crowds": sources.crowds,
+    "crowds-control": partial(sources.crowds, control=True),
 }
 
 
 def load(name: str) -> Panel:
-    """Load "demo" (simulated; needs no network), "delhi", "us-election" or "un-votes".
+    """Load "demo" (simulated; needs no network) or a real data set from docs/data-sets.md.
 
     Real data is downloaded once, or read from the folder that the variable UNIGO_DATA names.
     """

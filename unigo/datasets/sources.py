@@ -1,49 +1,17 @@
-"""The three real data sets: where their files are published, and how each becomes a panel."""
+"""The real data sets: how each one's files are fetched, and how they become a panel."""
 
 import os
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from unigo.data.panel import Panel
 from unigo.reading.reader import read
 
-_GITHUB = "https://raw.githubusercontent.com"
-_PAPER = f"{_GITHUB}/Lihaogx/UniGO/38d963654cdc330d33c1b2ad8a9d159a9ad15cc0/data/raw_data"
-_VOTES = (
-    f"{_GITHUB}/evoeten/United-Nations-General-Assembly-Votes-and-Ideal-Points/"
-    "a6dce7ec687f73a738593319a57b91333b7a3cab/Output"
-)
-_BORDERS = f"{_GITHUB}/mledoze/countries/5e9f370050f83ad2ba4cb885f75d66114badf72c/dist"
-
-# The path under UNIGO_DATA → the folder that it is published in, and its SHA-256 there.
-FILES = {
-    "delhi/delhi_edges.txt": (
-        f"{_PAPER}/delhi",
-        "899ed009265c6fd7211cd6fe0ee3fa20a4162ca34c6b59b6e060da3be1766a2f",
-    ),
-    "delhi/delhi_opinion.txt": (
-        f"{_PAPER}/delhi",
-        "1161c877645e45a7a2fd31bf3b5b3d6f385bde7bced71ff26b05167465a289c1",
-    ),
-    "us-election/election_edges.txt": (
-        f"{_PAPER}/election",
-        "6382fa009720462a0cac8134afc0a6d6d29972994fafaf2b85efed5675d387bf",
-    ),
-    "us-election/election_opinion.txt": (
-        f"{_PAPER}/election",
-        "7a09746373a3badc8103f3a64afc35f92b7c90f1bcb0df0e858ce90f971b3b58",
-    ),
-    "un-votes/IdealpointestimatesAll_Apr2020.csv": (
-        _VOTES,
-        "9757b73a770355f4be8fa306afc15fb552dd9338ac14022436d9f198307596de",
-    ),
-    "un-votes/countries.csv": (
-        _BORDERS,
-        "a88af407ec37fdc7fa7652c08785aefd96f26a944b6653b942410d70ba29db2f",
-    ),
-}
+FILES = Path(__file__).with_name("files.csv")  # each file's address and its SHA-256 there
 
 
 def local_file(name: str) -> Path:
@@ -64,13 +32,16 @@ def fetch(name: str) -> Path:
         return local_file(name)
     import pooch
 
-    home, checksum = FILES[name]
-    url = f"{home}/{Path(name).name}"
+    checksum, url = pd.read_csv(FILES, index_col="file").loc[name]
+    fix = f"try again, or set UNIGO_DATA to a folder that holds {name}"
     try:
         return Path(pooch.retrieve(url, checksum, Path(name).name, pooch.os_cache("unigo")))
     except OSError as error:
-        raise ConnectionError(
-            f"could not download {url}; try again, or set UNIGO_DATA to a folder that holds {name}"
+        raise ConnectionError(f"could not download {url}; {fix}") from error
+    except ValueError as error:
+        raise ValueError(
+            f"what came from {url} has the wrong checksum, so it was not kept: it was damaged on "
+            f"the way, or a proxy sent something else; {fix}"
         ) from error
 
 
@@ -95,3 +66,106 @@ def un_votes() -> Panel:
     borders = borders[borders.isin(set(points.iso3c)).all(axis=1)]
     names = {"user": "iso3c", "time": "session", "opinion": "IdealPoint"}
     return read(borders, points, scale=(-3.5, 3.5), columns=names)
+
+
+def reddit() -> Panel:
+    """Pro-Trump scores by half-year, model-labelled by Morini, Pollacci and Rossetti; replies."""
+    halves = list(pairwise(pd.date_range("2017-01-01", periods=6, freq="6MS")))
+
+    def stacked(part: str) -> pd.DataFrame:
+        return pd.concat(
+            pd.read_csv(fetch(f"reddit/politics_{start:%F}_{end:%F}_{part}.csv")).assign(time=start)
+            for start, end in halves
+        )
+
+    scores, replies = stacked("nodelist"), stacked("edgelist").drop(columns="weight")
+    scores = scores[scores.duplicated("id", keep=False)]
+    replies = replies[replies.from_id.isin(scores.id) & replies.to_id.isin(scores.id)]
+    return read(replies, scores, columns={"opinion": "mean_score"})
+
+
+def us_senate() -> Panel:
+    """Senators' positions by Congress (Voteview), each tied to the others from their state."""
+    seats = pd.read_csv(fetch("us-senate/Sall_members.csv"))
+    seats = seats.query("chamber == 'Senate' and congress >= 80")
+    seats = seats[seats.icpsr.isin(seats.dropna(subset="nokken_poole_dim1").icpsr)]
+    names = {"user": "icpsr", "time": "congress", "opinion": "nokken_poole_dim1"}
+    ties = _pairs_within(
+        seats.rename(columns={"congress": "time"}), ["time", "state_abbrev"], "icpsr"
+    )
+    return read(ties, seats, scale=(-1, 1), columns=names, ties_last=1)
+
+
+def us_masks() -> Panel:
+    """The percentage who wear masks, by state and week (CMU Delphi), tied by borders."""
+    name = "covidcast-fb-survey-smoothed_wwearing_mask_7d-2021-01-01-to-2022-11-27.csv"
+    days = pd.read_csv(fetch(f"us-masks/{name}"), parse_dates=["time_value"])
+    days = days.assign(user=days.geo_value.str.upper(), time=days.time_value)
+    weeks = days[(days.time.max() - days.time).dt.days % 7 == 0]  # each is a mean of seven days
+    borders = pd.read_csv(fetch("us-masks/neighbors-states.csv"))
+    return read(borders, weeks[["user", "time", "value"]], scale=(0, 100))
+
+
+def swiss_communes() -> Panel:
+    """The SVP's share of the vote by commune (SRF Data), each tied to the six nearest."""
+    from scipy.spatial import KDTree
+
+    votes = pd.read_csv(fetch("swiss-communes/party_11.csv"))
+    votes = votes[votes.support > 0].dropna(subset="municipality")  # 0 means that it had no list
+    places = pd.read_csv(fetch("swiss-communes/g1g17vz.csv"), sep=";", encoding="latin-1")
+    places = places[places.GMDNR.isin(votes.municipality)]
+    centres, numbers = places[["X_CNTR", "Y_CNTR"]], places.GMDNR.to_numpy()
+    distances, near = KDTree(centres).query(centres, k=10)
+    nearest = np.take_along_axis(near, np.lexsort((near, distances)), 1)[:, 1:7]  # draws: by row
+    ties = pd.DataFrame({"source": numbers.repeat(6), "target": numbers[nearest.ravel()]})
+    return read(ties, votes, columns={"user": "municipality", "opinion": "support"})
+
+
+def clinicians(control: bool = False) -> Panel:
+    """Three estimates of a risk (Centola and others). The control saw nobody: its ties are sham."""
+    people = pd.read_csv(fetch("clinicians/CIP_experimental_final.csv"))
+    people = people[people.net == ("Control" if control else "Social")]
+    people = people.assign(user=_joined(people.trial, people.subject_id))
+    answers = _rounds(people)
+    people = people[people.user.isin(answers.user)]
+    if control:
+        trials = people.groupby("trial").user
+        ring = [trials.transform(np.roll, places) for places in (1, 2)]
+        ties = pd.concat(pd.DataFrame({"source": people.user, "target": each}) for each in ring)
+    else:
+        seen = people.assign(other=people.all_neighbor_list.str.findall(r"\d+")).explode("other")
+        seen = seen.dropna(subset="other")
+        others = _joined(seen.trial, seen.other.astype(int) + 10_000)
+        ties = pd.DataFrame({"source": seen.user, "target": others})
+    return read(ties[ties.target.isin(people.user).to_numpy()], answers, scale=(0, 100))
+
+
+def crowds(control: bool = False) -> Panel:
+    """Five estimates of a fact (Lorenz and others), as log₁₀ over the first round's median."""
+    people = pd.read_csv(fetch("crowds/lorenz2011.csv"))
+    people = people.assign(user=_joined(people.session, people.task, people.subject_id))
+    medians = people.groupby("truth").response_1.transform("median").set_axis(people.user)
+    people = people[(people.network == "Solo") == control]
+    answers = _rounds(people)
+    ratios = answers.opinion / answers.user.map(medians)
+    answers = answers.assign(opinion=np.log10(ratios.clip(0.01, 100)))
+    return read(_pairs_within(people, ["session", "task"], "user"), answers, scale=(-2, 2))
+
+
+def _joined(first: pd.Series, *others: pd.Series) -> pd.Series:
+    """One id from several columns."""
+    return first.astype(str).str.cat([other.astype(str).to_numpy() for other in others], sep="-")
+
+
+def _rounds(people: pd.DataFrame) -> pd.DataFrame:
+    """An experiment's answers, from the columns response_1, response_2 and so on."""
+    answers = people.set_index("user").filter(regex=r"^response_\d$")
+    answers = answers.rename(columns=lambda name: int(name[-1])).rename_axis(columns="time")
+    return answers.stack().dropna().rename("opinion").reset_index()
+
+
+def _pairs_within(people: pd.DataFrame, group: list[str], user: str) -> pd.DataFrame:
+    """A tie for every two members of a group."""
+    members = people[[*group, user]]
+    pairs = members.rename(columns={user: "source"}).merge(members.rename(columns={user: "target"}))
+    return pairs[pairs.source < pairs.target]

@@ -17,6 +17,7 @@ EDGE_ROLES = {
     "source": "source sourceid src from fromid fromnodeid follower ego node1 user1".split(),
     "target": "target targetid dst to toid tonodeid followee alter node2 user2".split(),
     "weight": "weight weights w strength count value".split(),
+    "time": ["time"],
 }
 OPINION_ROLES = {
     "user": "user userid username node nodeid author account agent person respondent id".split(),
@@ -35,6 +36,7 @@ class Ties(NamedTuple):
     first_row: Any = None  # of a file without a header: it may be a header that we do not know
     skipped: int = 0
     loops: int = 0
+    times: pd.Series | None = None
 
 
 class Posts(NamedTuple):
@@ -56,6 +58,7 @@ def read_ties(edges: Any, directed: bool | None, names: Mapping[str, str], encod
             raise ValueError(f"{path} cannot be read as GraphML: {error}") from error
     if not is_path and not isinstance(edges, pd.DataFrame):
         return _from_graph(edges, directed, "the graph")
+    names = {role: name for role, name in names.items() if role != "time"}
     roles = with_names(EDGE_ROLES, names)
     table = load_table(edges, "edges", roles, encoding)
     if is_path and table.cells.empty and not table.header:
@@ -71,9 +74,8 @@ def read_ties(edges: Any, directed: bool | None, names: Mapping[str, str], encod
         table.refuse(~(weights >= 0), cells[found["weight"]], problem)
     nodes = pd.Index(pd.concat([sources, targets]).unique())
     first_row = cells.index[0] if is_path and len(cells) and not table.header else None
-    return Ties(
-        table.origin, sources, targets, weights, nodes, bool(directed), first_row, table.skipped
-    )
+    ties = Ties(table.origin, sources, targets, weights, nodes, bool(directed), first_row)
+    return ties._replace(skipped=table.skipped, times=cells.get(found.get("time")))
 
 
 def _edge_columns(table: Table, roles: Roles, names: Mapping[str, str]) -> dict[str, int]:

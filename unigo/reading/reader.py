@@ -1,6 +1,7 @@
 """Read a user's edges and opinions into a panel."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from scipy import sparse
 
 from unigo.checks import require_memory
 from unigo.data.panel import Panel
+from unigo.data.ties import Ties as Spells
 from unigo.reading.layouts import EDGE_ROLES, OPINION_ROLES, Posts, Ties, read_posts, read_ties
 from unigo.reading.timeline import timeline
 
@@ -26,6 +28,7 @@ def read(
     step: Any = None,
     directed: bool | None = None,
     columns: Mapping[str, str] | None = None,
+    ties_last: int | None = None,
     dayfirst: bool | None = None,
     encoding: str = "utf-8-sig",
 ) -> Panel:
@@ -56,7 +59,17 @@ def read(
     notes = {"titles, comments and empty rows": ties.skipped + posts.table.skipped}
     notes = {note: count for note, count in (notes | tie_notes | post_notes).items() if count}
     name = Path(opinions).name if isinstance(opinions, str | PathLike) else "your data"
-    return Panel(values, adjacency, nodes, grid.times, grid.step, scale, name, notes, ties.directed)
+    panel = Panel(
+        values, adjacency, nodes, grid.times, grid.step, scale, name, notes, ties.directed
+    )
+    if ties.times is None:
+        return panel
+    seen, graphs = grid.times.searchsorted(ties.times, "right") - 1, {}
+    for now in range(len(values)):
+        counts = (seen <= now) & (now < seen + (ties_last or len(values) - seen))
+        some = ties._replace(weights=None if ties.weights is None else ties.weights[counts])
+        graphs[now] = _adjacency(some, sources[counts], targets[counts], len(nodes))[0]
+    return replace(panel, adjacency=graphs[now], changes=Spells.of_graphs(graphs))
 
 
 def by_role(columns: Mapping[str, str], roles: list[str]) -> dict[str, str]:

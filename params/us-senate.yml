@@ -1,0 +1,1 @@
+dataset: us-senate
