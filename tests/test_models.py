@@ -12,7 +12,8 @@ import unigo
 from unigo.datasets.windows import Example, recent_steps, thin, window
 from unigo.models.base import Batch, masked_mean
 from unigo.models.baselines import disknet, odes
-from unigo.models.catalogue import build, load_model, save_model, seeded
+from unigo.models.catalogue import build, load_model, save_model
+from unigo.models.devices import seeded
 from unigo.models.skeleton import Assignment, sharpening_loss
 
 ANY_GRAPH = "gcn gat gin graphsage sgc odnet ndcn unigo-c unigo unigo-deep".split()
@@ -92,6 +93,17 @@ def test_the_skeleton_is_s_a_s_and_nothing_grows_with_the_graph():
     assert_close(skeleton, s.T @ torch.tensor(one.adjacency.toarray()).float() @ s)
     assert_close(model(Batch([tenfold]))[:12], model(batch))
     assert_close(model.loss(Batch([tenfold]), 0), model.loss(batch, 0))
+
+
+@torch.no_grad()
+def test_equation_18_is_the_error_plus_the_weighted_kl_term():
+    model, batch = build("unigo", kl_weight=3.0), Batch([example()])
+    with seeded(0):
+        model.prepare(batch)
+    forecast, assignment = model.forecast_and_assignment(batch)
+    kl = MemPooling.kl_loss(assignment[None]) / 12
+    assert kl > 0.01
+    assert_close(model.loss(batch, 0), (forecast - batch.targets).square().mean() + 3 * kl)
 
 
 def test_the_loss_skips_silence_and_never_broadcasts():

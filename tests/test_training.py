@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import networkx as nx
 import numpy as np
@@ -12,8 +14,9 @@ from tests.support import ROOT, kill_when
 from unigo.datasets.corpus import Corpus
 from unigo.datasets.windows import window
 from unigo.models.base import Batch
-from unigo.models.catalogue import build, load_model
-from unigo.storage import atomic, load_arrays
+from unigo.models.catalogue import MODELS, build, load_model
+from unigo.models.devices import pick_device, torch_threads
+from unigo.storage import atomic, load_arrays, save_arrays
 from unigo.training import Schedule, train
 
 STORED = ROOT / "tests" / "stored" / "format_1"
@@ -25,7 +28,7 @@ def examples():
     return [window(run.values, run.adjacency, 10, 100) for run in runs]
 
 
-def small_run(checkpoint=None, updates=120, **schedule):
+def small_run(checkpoint=None, updates=120, device="cpu", **schedule):
     data, model = examples(), build("unigo", width=4, supernodes=3, layers=1, dropout=0.1)
     curve = train(
         model,
@@ -33,7 +36,7 @@ def small_run(checkpoint=None, updates=120, **schedule):
         data[5:],
         Schedule(updates, **{"learning_rate": 0.02, "rounds": 12} | schedule),
         checkpoint=checkpoint,
-        device="cpu",
+        device=device,
     )
     return model, curve
 
@@ -105,11 +108,67 @@ def test_files_of_format_1_still_open():
     np.testing.assert_allclose(forecast.mean.iloc[-1], expected["forecast"], atol=1e-5)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-def test_a_gpu_is_used_unasked_and_its_checkpoint_loads_on_a_cpu(tmp_path):
-    data, model, path = examples(), build("unigo"), tmp_path / "run.safetensors"
-    train(model, lambda rng: data[:2], data[5:], Schedule(5), checkpoint=path)
-    on_gpu = model(Batch(data[5:], "cuda"))
-    torch.testing.assert_close(
-        load_model(path, "cpu")(Batch(data[5:])), on_gpu.cpu(), atol=1e-4, rtol=0
-    )
+def test_training_and_forecasts_use_one_thread_and_put_the_rest_back():
+    data, model, seen = examples(), build("unigo-c"), set()
+    model.register_forward_hook(lambda *_: seen.add(torch.get_num_threads()))
+    with torch_threads(3):
+        train(model, lambda rng: data[:1], data[5:], Schedule(2))
+        model.output(data[0])
+        assert seen == {1} and torch.get_num_threads() == 3
+        train(model, lambda rng: data[:1], data[5:], Schedule(2), threads=2)
+        assert seen == {1, 2} and torch.get_num_threads() == 3
+
+
+@pytest.mark.parametrize("is_available", [False, True])
+def test_a_gpu_that_does_not_work_leaves_the_cpu_alone(is_available, monkeypatch, demo):
+    def fail(*_, **__):
+        raise RuntimeError("the driver is too old")
+
+    ones = torch.ones
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: is_available)
+    monkeypatch.setattr(torch.cuda, "_lazy_init", fail)
+    monkeypatch.setattr(torch, "ones", lambda *a, **k: (fail if "device" in k else ones)(*a, **k))
+    for device in "cpu", None:
+        unigo.forecast(demo.until(12), 2, model=STORED / "checkpoint.safetensors", device=device)
+    with pytest.raises(ValueError, match="too old" if is_available else "finds no GPU"):
+        pick_device("cuda")
+
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "unigo-posts"])
+def test_a_gpu_is_used_unasked_and_its_checkpoint_loads_on_a_cpu(name, tmp_path):
+    config = {"sinn": {"nodes": 10, "steps": 100}, "disknet": {"nodes": 10, "warm_up": 3}}
+    data, model, path = examples()[:1], build(name, **config.get(name, {})), tmp_path / "run"
+    state = torch.cuda.get_rng_state()
+    train(model, lambda rng: data, data, Schedule(3), checkpoint=path)
+    on_gpu, on_cpu = model.output(data[0]), load_model(path, "cpu").output(data[0])
+    assert on_gpu.is_cuda and torch.equal(state, torch.cuda.get_rng_state())
+    torch.testing.assert_close(on_cpu, on_gpu.cpu(), atol=1e-4, rtol=0)
+
+
+@needs_gpu
+def test_a_run_on_a_gpu_resumes_to_the_same_result_but_for_rounding(tmp_path, monkeypatch):
+    def save_and_stop(path, arrays, about):
+        save_arrays(path, arrays, about)
+        if len(about["history"]) == 5:
+            raise InterruptedError
+
+    monkeypatch.setattr("unigo.training.save_arrays", save_and_stop)
+    with pytest.raises(InterruptedError):
+        small_run(tmp_path / "run", 36, "cuda")
+    resumed, whole = (small_run(path, 36, "cuda")[1] for path in (tmp_path / "run", None))
+    assert_frame_equal(resumed, whole, rtol=1e-3)
+
+
+@needs_gpu
+def test_asking_for_the_cpu_never_starts_cuda():
+    code = """if True:
+        import torch, unigo, tests.test_training
+        unigo.forecast(unigo.load("demo"), model="unigo", device="cpu")
+        tests.test_training.small_run(updates=3)
+        assert not torch.cuda.is_initialized()"""
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)

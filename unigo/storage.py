@@ -16,6 +16,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 FORMAT_VERSION = 1
+HEADER_KEY = "unigo"
 
 
 @contextmanager
@@ -44,14 +45,14 @@ def save_arrays(path: Path, arrays: Mapping[str, np.ndarray], about: Mapping[str
     packed = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     header = json.dumps({"format_version": FORMAT_VERSION, "crc32": _checksum(packed), **about})
     with atomic(path) as scratch:
-        scratch.write_bytes(save(packed, metadata={"unigo": header}))
+        scratch.write_bytes(save(packed, metadata={HEADER_KEY: header}))
 
 
 def load_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Read what `save_arrays` wrote."""
     try:
         with safe_open(path, framework="numpy") as file:
-            about = json.loads((file.metadata() or {})["unigo"])
+            about = json.loads((file.metadata() or {})[HEADER_KEY])
             stored, checksum = about.pop("format_version"), about.pop("crc32", None)
             names = file.keys()
             arrays = {name: file.get_tensor(name) for name in names}

@@ -16,7 +16,8 @@ from tqdm import tqdm
 from unigo.checks import whole_number
 from unigo.datasets.windows import Example
 from unigo.models.base import Batch, Model
-from unigo.models.catalogue import as_arrays, as_tensors, describe, pick_device, seeded
+from unigo.models.catalogue import as_arrays, as_tensors, describe
+from unigo.models.devices import pick_device, seeded, torch_threads
 from unigo.storage import load_arrays, require_same_settings, save_arrays
 
 Draw = Callable[[np.random.Generator], Sequence[Example]]
@@ -81,6 +82,7 @@ class _State:
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
 
 
+@torch_threads()
 def train(
     model: Model,
     draw: Draw,
@@ -91,17 +93,21 @@ def train(
     data: Any = None,
     prepare: bool = True,
     device: str | None = None,
+    threads: int = 1,
     progress_bar: bool = True,
 ) -> pd.DataFrame:
     """Train `model` in place, leave it at its best on `validation`, and return the learning curve.
 
     draw: makes one update's examples from the generator that it is given, and from nothing else.
-    checkpoint: written after each round. A stopped run resumes from it to the same result.
+    checkpoint: written after each round. A stopped run resumes from it to the same result: to
+        the bit on a CPU, and on a GPU as nearly as any two runs there agree.
     data: any JSON that identifies the data, so that a checkpoint is never resumed on other data.
     prepare: False keeps every weight of a model that is being fine-tuned.
+    threads: more are faster on large graphs and idle cores, and far slower on busy ones.
     """
     if not validation:
         raise ValueError("training needs at least one validation example")
+    torch.set_num_threads(whole_number("threads", threads))  # the decorator puts them back
     place = pick_device(device)
     model.to(place)
     optimiser = torch.optim.Adam(model.parameters(), weight_decay=model.weight_decay, fused=True)
@@ -122,7 +128,7 @@ def train(
     if checkpoint and Path(checkpoint).exists():
         state.load(Path(checkpoint), settings)
     else:
-        with seeded(schedule.seed):
+        with seeded(schedule.seed, device=place):
             if prepare:
                 model.prepare(batch(0))
         end_round(0, math.nan)
@@ -135,7 +141,7 @@ def train(
                 break
             total = torch.zeros((), device=place)  # kept there, or each update would wait for it
             model.train()
-            with seeded(schedule.seed, end):
+            with seeded(schedule.seed, end, device=place):
                 for update in range(first, end):
                     total += _update(state, batch(update), schedule, update / schedule.updates)
                     bar.update()

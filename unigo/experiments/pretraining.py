@@ -11,7 +11,7 @@ import numpy as np
 from unigo import metrics
 from unigo.datasets.corpus import Corpus
 from unigo.datasets.windows import STEPS_IN, STEPS_OUT, CorpusWindows
-from unigo.experiments.jobs import Jobs, Result
+from unigo.experiments.jobs import Jobs, Result, digest
 from unigo.forecasting.naive import last
 from unigo.forecasting.prediction import Forecaster, Past
 from unigo.forecasting.rollout import knowing, rule
@@ -26,8 +26,12 @@ FINALISTS = ["graphsage", "unigo-c", "unigo", "unigo-deep"]
 REFERENCES = ["last", "rule", "floor"]  # "floor" knows the true parameters
 
 
-def corpus_jobs(corpus: Corpus, folder: str | PathLike[str], workers: Workers = -1) -> Jobs:
-    return Jobs(corpus.folder.absolute(), corpus.settings, folder, workers)
+def corpus_jobs(
+    corpus: Corpus, folder: str | PathLike[str], workers: Workers = -1, device: str | None = None
+) -> Jobs:
+    """The runs' outcomes are part of the identity, since other code may have simulated them."""
+    outcomes = digest([corpus.grid[["converged_at", "kept"]].to_numpy(float).tobytes()])
+    return Jobs(corpus.folder.absolute(), [corpus.settings, outcomes], folder, workers, device)
 
 
 def compare(

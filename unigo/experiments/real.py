@@ -1,6 +1,7 @@
 """Tables 2 and 3: every model on one panel."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
@@ -8,10 +9,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from unigo.data.panel import Panel
-from unigo.datasets.windows import STEPS_OUT, carry_forward, window
+from unigo.data.ties import Ties
+from unigo.datasets.windows import STEPS_OUT, Example, carry_forward, window
 from unigo.dynamics.streams import Stream
 from unigo.evaluation.protocols import PROTOCOLS, Split, evenly
 from unigo.evaluation.scores import score
@@ -19,26 +20,27 @@ from unigo.experiments.jobs import Jobs, Result, digest
 from unigo.experiments.paper import TABLE_3
 from unigo.forecasting.backtest import Trial, replay
 from unigo.forecasting.forecasters import FORECASTERS
+from unigo.forecasting.naive import NAIVE
 from unigo.forecasting.neural import from_model, weights_file
 from unigo.forecasting.prediction import Forecaster, Past
 from unigo.models.catalogue import build, load_model
 from unigo.parallel import Workers
 from unigo.storage import save_arrays
-from unigo.training import Schedule, train
+from unigo.training import Draw, Schedule, train
 
 # Trained on the panel itself. "unigo-s" starts from nothing, and "unigo-tuned" from pretraining.
 TRAINED = "gcn gat gin graphsage sgc odnet ndcn sinn disknet unigo-s unigo-tuned".split()
 # Used as they are, with no training on the panel.
-READY = ["unigo-c", "unigo", "auto", "last", "own-mean", "population-mean"]
-PRETRAINED = {"unigo": "unigo", "unigo-tuned": "unigo", "unigo-c": "unigo-c", "auto": "unigo-posts"}
+READY = ["unigo-c", "unigo", "auto", *NAIVE]
+TRAINING_USERS = 0.7
 
 
-def panel_jobs(panel: Panel, folder: str | PathLike[str], workers: Workers = -1) -> Jobs:
-    values, graph = panel.unit_values(), panel.adjacency
-    arrays = values, graph.indptr, graph.indices, graph.data
-    return Jobs(
-        Past(values, graph), digest(a.astype(float).tobytes() for a in arrays), folder, workers
-    )
+def panel_jobs(
+    panel: Panel, folder: str | PathLike[str], workers: Workers = -1, device: str | None = None
+) -> Jobs:
+    past = Past(panel.unit_values(), panel.adjacency, changes=panel.changes)
+    arrays = past.values, *vars(panel.ties).values()
+    return Jobs(past, digest(a.astype(float).tobytes() for a in arrays), folder, workers, device)
 
 
 def compare(
@@ -52,74 +54,97 @@ def compare(
     rewired: bool = False,
 ) -> list[Result]:
     """Each trained model gets the same learning-rate search and updates, and all the same test."""
-
-    def settings(model: str, **more: Any) -> dict[str, Any]:
-        shared = {"model": model, "protocol": protocol, "origins": origins, "rewired": rewired}
-        if model in PRETRAINED:  # so that new weights are scored anew
-            shared["weights"] = digest([weights_file(PRETRAINED[model]).read_bytes()])
-        return shared | more
-
-    grid = [settings(model, updates=updates) for model in trained]
+    test = {"protocol": protocol, "origins": origins, "rewired": rewired}
+    networks = [model.removesuffix("-s").removesuffix("-tuned") for model in trained]
+    grid = [
+        {"model": model, "network": network, "updates": updates} | test
+        for model, network in zip(trained, networks, strict=True)
+    ]
     results = jobs.tuned(fit_and_score, grid, seeds)
-    return results + jobs.run(fit_and_score, [settings(model) for model in ready])
+    return results + jobs.run(score_as_it_is, [{"model": model} | test for model in ready])
+
+
+def score_as_it_is(
+    past: Past, checkpoint: Path, model: str, protocol: str, origins: int, rewired: bool
+) -> Result:
+    """Score a shipped network, or a forecaster by name."""
+    path = weights_file(model)
+    forecaster = partial(from_model, load_model(path)) if path.exists() else FORECASTERS[model]
+    past = rewire(past, 0) if rewired else past
+    return _score(forecaster, past, PROTOCOLS[protocol](past.values), origins, checkpoint)
 
 
 def fit_and_score(
     past: Past,
     checkpoint: Path,
     model: str,
+    network: str,
     protocol: str,
     origins: int,
     rewired: bool,
-    updates: int = 0,
-    learning_rate: float = 0.001,
-    seed: int = 0,
-    weights: str = "",
+    updates: int,
+    learning_rate: float,
+    seed: int,
 ) -> Result:
-    """Train `model` for `updates`, if any, and score it. `weights` only tells results apart."""
-    split, result = PROTOCOLS[protocol](past.values), {}
-    adjacency = rewire(past.adjacency, seed) if rewired else past.adjacency
-    forecaster: Forecaster
-    if updates:
-        schedule = Schedule(updates, learning_rate, seed=seed)
-        forecaster, result["validation"] = _train(model, split, adjacency, schedule, checkpoint)
-    elif model == "unigo-c":
-        forecaster = partial(from_model, load_model(weights_file(PRETRAINED[model])))
-    else:
-        forecaster = FORECASTERS[model]
-    starts = evenly(split.test, origins)
-    trials = list(replay(forecaster, Past(split.values, adjacency), starts, STEPS_OUT))
-    save_arrays(checkpoint.with_suffix(".errors"), _errors(trials, split.values.shape), {})
-    return result | score(trials)
-
-
-def _train(
-    name: str, split: Split, adjacency: sparse.csr_array, schedule: Schedule, checkpoint: Path
-) -> tuple[Forecaster, float]:
-    steps, nodes = split.values.shape
+    """Train `network` on the panel, from its shipped weights if `model` ends in "-tuned"."""
+    past, split = rewire(past, seed) if rewired else past, PROTOCOLS[protocol](past.values)
+    (steps, nodes), is_tuned = past.values.shape, model.endswith("-tuned")
     tied: Mapping[str, Any] = {
         "sinn": {"nodes": nodes, "steps": steps},
-        "disknet": {"nodes": nodes, "warm_up": min(3000, 10 * schedule.updates)},
+        "disknet": {"nodes": nodes, "warm_up": min(3000, 10 * updates)},
     }
-    if name == "unigo-tuned":
-        model = load_model(weights_file(PRETRAINED[name]))
+    if is_tuned:
+        learner = load_model(weights_file(network))
     else:
-        model = build(name.removesuffix("-s"), seed=schedule.seed, **tied.get(name, {}))
-    has_posts = ~np.isnan(split.values).all(axis=1)
-    training = [origin for origin in split.training if has_posts[:origin].any()]
-    if not training:
-        raise ValueError(f"{steps} steps are too few to train on and still validate and test")
-    example = cache(partial(window, split.values, adjacency))
+        learner = build(network, seed=seed, **tied.get(network, {}))
     curve = train(
-        model,
-        lambda rng: [example(int(rng.choice(training)), split.training_end)],
-        [example(origin, split.validation_end) for origin in evenly(split.validation, 3)],
-        schedule,
+        learner,
+        *lessons(past, split),
+        Schedule(updates, learning_rate, seed=seed),
         checkpoint=checkpoint,
-        prepare=name != "unigo-tuned",
+        prepare=not is_tuned,
         progress_bar=False,
     )
-    return partial(from_model, model), float(curve.validation.min())
+    scores = _score(partial(from_model, learner), past, split, origins, checkpoint)
+    return scores | {"validation": float(curve.validation.min())}
+
+
+def lessons(past: Past, split: Split) -> tuple[Draw, list[Example]]:
+    """Training and validation windows, each with the ties that were known before its origin.
+
+    Where the steps before the test are too few or too empty to split, the users are split instead.
+    """
+    has_posts = ~np.isnan(split.values).all(axis=1)
+
+    @cache
+    def example(origin: int, end: int) -> Example:
+        return window(split.values, past.until(origin).adjacency, origin, end)
+
+    def usable(origins: Sequence[int], end: int) -> list[int]:
+        return [at for at in origins if has_posts[:at].any() and has_posts[at:end].any()]
+
+    def of_users(origin: int, is_kept: np.ndarray) -> Example:
+        whole = example(origin, split.validation_end)
+        assert whole.targets is not None
+        return whole._replace(targets=np.where(is_kept[:, None], whole.targets, np.nan))
+
+    training = usable(split.training, split.training_end)
+    validation = usable(evenly(split.validation, 3), split.validation_end)
+    if training and validation:
+        checks = [example(origin, split.validation_end) for origin in validation]
+        return lambda rng: [example(int(rng.choice(training)), split.training_end)], checks
+    if not (both := usable(range(split.test.start), split.validation_end)):
+        raise ValueError("training needs two steps with posts before the last fifth of the steps")
+    users = split.values.shape[1]
+    trains = np.random.default_rng(0).permutation(users) < int(TRAINING_USERS * users)
+    return lambda rng: [of_users(int(rng.choice(both)), trains)], [of_users(both[-1], ~trains)]
+
+
+def _score(forecaster: Forecaster, past: Past, split: Split, origins: int, path: Path) -> Result:
+    starts = evenly(split.test, origins)
+    trials = list(replay(forecaster, replace(past, values=split.values), starts, STEPS_OUT))
+    save_arrays(path.with_suffix(".errors"), _errors(trials, split.values.shape), {})
+    return score(trials)
 
 
 def _errors(trials: list[Trial], shape: tuple[int, ...]) -> dict[str, np.ndarray]:
@@ -132,10 +157,15 @@ def _errors(trials: list[Trial], shape: tuple[int, ...]) -> dict[str, np.ndarray
     return {"by_cell": by_cell[:, by_cell[1].any(axis=1)], "by_lead": by_lead}
 
 
-def rewire(adjacency: sparse.csr_array, seed: int) -> sparse.csr_array:
-    """A placebo: a graph of the same shape, with the users dealt to its places at random."""
-    order = Stream.PLACEBO.generator(seed).permutation(adjacency.shape[0])
-    return adjacency[order][:, order].sorted_indices()
+def rewire(past: Past, seed: int) -> Past:
+    """A placebo: at each step a graph of the same shape, with the users dealt to it at random."""
+    order = Stream.PLACEBO.generator(seed).permutation(past.adjacency.shape[0])
+    if (ties := past.changes) is not None:
+        places, counts = order.argsort(), np.diff(ties.indptr)
+        spells = np.repeat(places, counts).argsort(kind="stable")
+        columns = places[ties.speakers], ties.weights, ties.starts, ties.ends
+        ties = Ties(np.r_[0, counts[order].cumsum()], *(column[spells] for column in columns))
+    return replace(past, adjacency=past.adjacency[order][:, order].sorted_indices(), changes=ties)
 
 
 def table_3(panel: Panel) -> pd.DataFrame:

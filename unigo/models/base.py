@@ -10,6 +10,7 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from unigo.datasets.windows import Example, recent_steps
+from unigo.models.devices import torch_threads
 from unigo.models.sparse import Graph
 
 
@@ -18,9 +19,8 @@ class Batch:
 
     def __init__(self, examples: Sequence[Example], device: torch.device | str = "cpu") -> None:
         def stack(arrays: list) -> Tensor:
-            return (
-                torch.from_numpy(np.concatenate(arrays, dtype=np.float32)).contiguous().to(device)
-            )
+            stacked = torch.from_numpy(np.concatenate(arrays, dtype=np.float32)).contiguous()
+            return stacked.to(device, non_blocking=True)  # or each batch would wait for the last
 
         self.sizes = [len(example.inputs) for example in examples]
         self.origins = [example.origin for example in examples]
@@ -74,6 +74,7 @@ class Model(nn.Module):
         self.config = config
 
     @torch.no_grad()
+    @torch_threads()
     def output(self, example: Example) -> Any:
         """What the model gives for one graph, on its own device and without gradients."""
         return self.eval()(Batch([example], next(self.parameters()).device))

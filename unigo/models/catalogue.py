@@ -1,7 +1,6 @@
 """Neural models by name: build them, save them and load them."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
@@ -12,6 +11,7 @@ import torch
 
 from unigo.checks import choose
 from unigo.models.base import Model
+from unigo.models.devices import pick_device, seeded
 from unigo.storage import load_arrays, save_arrays
 
 # As import paths, since torch-geometric takes seconds to import and a forecast does not need it.
@@ -30,26 +30,6 @@ MODELS = {
     "unigo-deep": "models.unigo:UniGOWithDeepEmbedding",
     "unigo-posts": "posts_network.network:UniGOPosts",
 }
-
-
-def pick_device(device: str | torch.device | None = None) -> torch.device:
-    """The device asked for, or else a GPU if there is one."""
-    has_gpu = torch.cuda.is_available()
-    try:
-        chosen = torch.device(device or ("cuda" if has_gpu else "cpu"))
-    except RuntimeError as error:
-        raise ValueError(f'device must be "cpu" or "cuda", got {device!r}') from error
-    if chosen.type == "cuda" and not has_gpu:
-        raise ValueError(f"device={device!r}, but torch finds no GPU; leave it out to use the CPU")
-    return chosen
-
-
-@contextmanager
-def seeded(*seed: int) -> Iterator[None]:
-    """Seed torch for a while, and then leave the caller's generators as they were."""
-    with torch.random.fork_rng(range(torch.cuda.device_count())):
-        torch.manual_seed(int(np.random.SeedSequence(seed).generate_state(1)[0]))
-        yield
 
 
 def build(name: str, *, seed: int = 0, **config: Any) -> Model:

@@ -77,7 +77,7 @@ class Graph:
         return [self._tensor(part, torch.int32) for part in (matrix.indptr, matrix.indices)]
 
     def _tensor(self, array: np.ndarray, dtype: torch.dtype) -> Tensor:
-        return torch.tensor(array, dtype=dtype).to(self.device)
+        return torch.tensor(array, dtype=dtype).to(self.device, non_blocking=True)
 
 
 class _Sum(torch.autograd.Function):
