@@ -2,16 +2,25 @@
 
 Numba's own vectoriser leaves a neighbourhood's running sums in memory. As `Lanes` they stay in
 registers. LLVM splits a vector to suit the processor, and each lane rounds as a scalar would.
-Numba's cache watches kernel.py alone: touch that file after changing this one.
+Numba's cache does not watch this file: after changing it, touch kernel.py and fitting/filter.py.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
+
+
+def aligned(*shape: int) -> np.ndarray:
+    """Float32 zeros that start on a cache line, so that a row of lanes is read in one access."""
+    size = math.prod(shape)
+    buffer = np.zeros(size + 16, np.float32)
+    return buffer[-buffer.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
 class Lanes(types.Type):
@@ -100,6 +109,12 @@ def _call(function: str) -> Callable[..., Any]:
 def magnitude(_: Any, lanes: Any) -> Any:
     """`abs(lanes)`."""
     return lanes(lanes), _call("fabs")
+
+
+@intrinsic
+def root(_: Any, lanes: Any) -> Any:
+    """`sqrt(lanes)`."""
+    return lanes(lanes), _call("sqrt")
 
 
 @intrinsic

@@ -13,6 +13,7 @@ from unigo.checks import require_memory, whole_number
 from unigo.data.graphs import as_adjacency, per_node
 from unigo.data.panel import Panel
 from unigo.dynamics.kernel import deffuant_kernel, unified_kernel
+from unigo.dynamics.lanes import aligned
 from unigo.dynamics.rule import LARGEST, Deffuant, PerNode, Rule, check_range
 from unigo.dynamics.streams import Stream
 
@@ -170,10 +171,7 @@ def _run_unified(
             table[:, column, lane] = values
     lane_keys = np.zeros((2, width), np.uint32)
     lane_keys[:, : len(keys)] = keys.T
-    # Rows that start on a cache line are read in one access, not two.
-    cells = 3 * out.shape[2] * width
-    buffer = np.zeros(cells + LANES, np.float32)
-    now, after, held = buffer[-buffer.ctypes.data % 64 // 4 :][:cells].reshape(3, -1, width)
+    now, after, held = aligned(3, out.shape[2], width)
     now[:, : len(out)], held[:, : len(out)] = start.T, anchors.T
     unified_kernel(width)(*csr, table, held, lane_keys, now, after, out)
 
