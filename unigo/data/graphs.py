@@ -41,7 +41,9 @@ def _from_networkx(graph: Any) -> sparse.csr_array:
     indices = np.array([position[node] for row in rows for node in row], dtype=np.int64)
     ties = [tie for row in rows for tie in row.values()]
     if graph.is_multigraph():
-        weights = [sum(edge.get("weight", 1) for edge in tie.values()) for tie in ties]
+        is_weighted = any("weight" in edge for tie in ties for edge in tie.values())
+        total = sum if is_weighted else max  # as in a table, a repeat without weights counts once
+        weights = [total(edge.get("weight", 1) for edge in tie.values()) for tie in ties]
     else:
         weights = [tie.get("weight", 1) for tie in ties]
     shape = (len(rows), len(rows))

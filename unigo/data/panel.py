@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from unigo.checks import whole_number
+from unigo.data.steps import as_label, in_words, labels
 from unigo.data.ties import Ties
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ class Panel:
     scale: the lowest and highest opinion that could be held.
     notes: counts of what reading merged or left out.
     changes: the ties over time, or None if the graph is fixed.
+    read_as: how each table was understood.
+    binned: whether a step holds what came after its label, and not only at it.
     """
 
     values: np.ndarray
@@ -42,6 +45,8 @@ class Panel:
     notes: dict[str, int] = field(default_factory=dict)
     given_directed: bool = False
     changes: Ties | None = None
+    read_as: dict[str, str] = field(default_factory=dict)
+    binned: bool = False
 
     def __post_init__(self) -> None:
         steps, nodes = len(self.times), len(self.nodes)
@@ -72,12 +77,22 @@ class Panel:
 
     @cached_property
     def graph(self) -> "nx.Graph":
-        """The graph in networkx, under the user's ids."""
+        """The latest ties in networkx, under the user's ids."""
+        return self._as_networkx(self.adjacency)
+
+    def graph_at(self, time: Any) -> "nx.Graph":
+        """The ties in the step that holds `time`."""
+        step = self._bounds.searchsorted(as_label(time, self.times, latest=True), "right") - 1
+        if not 0 <= step < len(self.times):
+            raise ValueError(f"no step holds {time!r}: they run {self._span}")
+        return self._as_networkx(self.ties.at(step))
+
+    def _as_networkx(self, adjacency: sparse.csr_array) -> "nx.Graph":
         import networkx as nx
 
         graph = nx.DiGraph() if self.directed else nx.Graph()
         graph.add_nodes_from(self.nodes)
-        ties = self.adjacency.tocoo()
+        ties = adjacency.tocoo()
         ends = self.nodes[ties.row], self.nodes[ties.col]
         graph.add_weighted_edges_from(zip(*ends, ties.data.tolist(), strict=True))
         return graph
@@ -91,11 +106,25 @@ class Panel:
             return cut
         return replace(cut, adjacency=self.changes.at(steps - 1), changes=self.changes.until(steps))
 
+    def before(self, time: Any) -> "Panel":
+        """The steps that hold nothing from `time` or later, with only the ties seen in them."""
+        cut = as_label(time, self.times)
+        steps = int((self._bounds[1:] <= cut if self.binned else self.times < cut).sum())
+        if steps < 1:
+            raise ValueError(f"no whole step lies before {time!r}: they run {self._span}")
+        return self.until(steps)
+
     def future(self, horizon: int) -> pd.Index:
         """The labels of the `horizon` steps after the last."""
-        if isinstance(self.times, pd.DatetimeIndex):
-            return pd.date_range(self.times[-1], periods=horizon + 1, freq=self.step)[1:]
-        return pd.Index(self.times[-1] + self.step * np.arange(1, horizon + 1))
+        return labels(self.times[0], self.step, len(self.times) + horizon)[len(self.times) :]
+
+    @property
+    def _bounds(self) -> pd.Index:
+        return self.times.append(self.future(1))
+
+    @property
+    def _span(self) -> str:
+        return f"from {self.times[0]} to {self.times[-1]}"
 
     def unit_values(self) -> np.ndarray:
         """The opinions on [0, 1], where all models and scores work."""
@@ -112,14 +141,17 @@ class Panel:
         return pd.DataFrame(values, times.rename("time"), self.nodes.rename("user"), copy=False)
 
     def summary(self) -> pd.Series:
-        """The panel's size and gaps, and what reading merged or left out."""
-        seen = ~np.isnan(self.values)
-        tied = self.adjacency.sum(axis=0) + self.adjacency.sum(axis=1) > 0
+        """The panel's size and gaps, how it was read, and what that merged or left out."""
+        seen, each = ~np.isnan(self.values), 1 if self.directed else 2
+        ever = self.changes.ever() if self.changes else self.adjacency
+        tied = ever.sum(axis=0) + ever.sum(axis=1) > 0
         facts = {
             "users": len(self.nodes),
-            "ties": self.adjacency.nnz // (1 if self.directed else 2),
+            "ties": ever.nnz // each,
+            **({"ties at the last step": self.adjacency.nnz // each} if self.changes else {}),
             "directed": self.directed,
             "steps": len(self.times),
+            "step": in_words(self.step),
             "from": self.times[0],
             "to": self.times[-1],
             "scale": f"{self.scale[0]:g} to {self.scale[1]:g}",
@@ -128,7 +160,7 @@ class Panel:
             "users without posts": int((~seen.any(axis=0)).sum()),
             "users without ties": int((~tied).sum()),
         }
-        return pd.Series(facts | self.notes, name=self.name, dtype=object)
+        return pd.Series(facts | self.read_as | self.notes, name=self.name, dtype=object)
 
     def _repr_html_(self) -> str:
         return summary_html(self.summary())

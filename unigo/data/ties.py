@@ -1,7 +1,7 @@
 """Ties over time, as spells: each counts from one step until just before another."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -42,12 +42,46 @@ class Ties:
             side_by_side.indptr, speakers, side_by_side.data, bounds[which], bounds[which + 1]
         )
 
+    @classmethod
+    def merged(
+        cls,
+        nodes: int,
+        pairs: np.ndarray,  # listener × nodes + speaker
+        starts: np.ndarray,
+        ends: np.ndarray,
+        weights: np.ndarray | None,
+    ) -> "Ties":
+        """Spells in any order. Without weights, a pair counts once however many of them overlap."""
+        span = int(ends.max(initial=0)) + 1  # each pair gets its own stretch of one long time line
+        if weights is None:
+            order = np.argsort(pairs * span + starts)
+        else:  # the smallest first, so that not even the rounding depends on the order given
+            order = np.argsort(weights)
+            order = order[np.argsort((pairs * span + starts)[order], kind="stable")]
+        pairs, starts, ends = pairs[order], starts[order], ends[order]
+        is_new = np.diff(pairs, prepend=-1) != 0
+        if weights is None:
+            ends = (np.maximum.accumulate(pairs * span + ends) % span).astype(np.int32)
+            is_new[1:] |= starts[1:] > ends[:-1]
+        else:
+            is_new[1:] |= (starts[1:] != starts[:-1]) | (ends[1:] != ends[:-1])
+        first = np.flatnonzero(is_new)
+        totals = np.ones(len(first)) if weights is None else np.add.reduceat(weights[order], first)
+        indptr = np.searchsorted(pairs, np.arange(nodes + 1) * nodes)
+        speakers = (pairs[first] % nodes).astype(np.int32)
+        ends = np.maximum.reduceat(ends, first)
+        return cls(np.searchsorted(first, indptr), speakers, totals, starts[first], ends)
+
     def at(self, step: int) -> sparse.csr_array:
         """The graph at a step."""
         ties, nodes = self._only((self.starts <= step) & (step < self.ends)), len(self.indptr) - 1
         matrix = sparse.csr_array((ties.weights, ties.speakers, ties.indptr), (nodes, nodes))
         matrix.sum_duplicates()
         return matrix
+
+    def ever(self) -> sparse.csr_array:
+        """The graph of all spells together."""
+        return replace(self, starts=0 * self.starts).at(0)
 
     def until(self, steps: int) -> "Ties":
         """What is known of the first `steps` steps: no later tie, and no later end of one."""

@@ -1,6 +1,7 @@
 """Turn a table's columns into numbers and ids, and write ids back as harmless text."""
 
 from os import PathLike
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,40 +9,53 @@ import pandas as pd
 from unigo.reading.tables import Table
 from unigo.storage import atomic
 
-BLANKS = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."]
+BLANK = r"|na|n/a|nan|null|none|[-.]|#(?:n/a|div/0!|value!|ref!|name\?|num!|null!)"
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"
 
 
-def is_number(cell: object) -> bool:
-    """Whether a cell holds a number or is blank, in either decimal style."""
-    text = str(cell).strip().lower().replace(",", ".").replace("−", "-")
-    return text in BLANKS or bool(pd.Series([text]).str.fullmatch(NUMBER).iloc[0])
+def text_of(cells: Any) -> pd.Series:
+    return pd.Series(cells).astype(str).fillna("").str.strip()
+
+
+def is_blank(cells: Any) -> pd.Series:
+    return text_of(cells).str.fullmatch(BLANK, case=False)
+
+
+def as_numbers(cells: Any) -> np.ndarray:
+    """Cells as floats, in either decimal style, with NaN for all that is no number."""
+    cells = pd.Series(cells)
+    if not pd.api.types.is_numeric_dtype(cells):
+        text = text_of(cells).str.replace("−", "-").str.replace(",", ".")
+        cells = text.where(text.str.fullmatch(NUMBER)).astype("float64[pyarrow]")
+    return cells.to_numpy(float, na_value=np.nan)
+
+
+def are_numbers(cells: Any) -> bool:
+    """Whether each cell holds a number or is blank."""
+    return bool(is_blank(pd.Series(cells)[np.isnan(as_numbers(cells))]).all())
 
 
 def numbers(table: Table, column: pd.Series, role: str) -> np.ndarray:
     """A column as floats, with NaN for blanks."""
-    if pd.api.types.is_numeric_dtype(column):
-        values = column.to_numpy(dtype=float, na_value=np.nan)
-    else:
-        text = column.astype(str).fillna("").str.strip().str.replace("−", "-")
+    values = as_numbers(column)
+    if not pd.api.types.is_numeric_dtype(column):
+        others = column[np.isnan(values)]
+        problem = f"the {role} {{}} is not a number; correct it, or leave the cell empty"
+        table.refuse(~is_blank(others), others, problem)
+        text = text_of(column)
         commas = text[text.str.contains(",", regex=False)]
         if len(commas) and commas.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all():
             problem = f"the comma in the {role} {{}} may mark decimals or thousands; use a point"
             table.refuse([True], commas, f"{problem} for decimals and nothing for thousands")
-        text = text.str.replace(",", ".", regex=False)
-        is_valid = text.str.fullmatch(NUMBER)
-        is_blank = text[~is_valid].str.lower().isin(BLANKS)
-        problem = f"the {role} {{}} is not a number; correct it, or leave the cell empty"
-        table.refuse(~is_blank, column[~is_valid], problem)
-        values = text.where(is_valid).astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
     table.refuse(np.isinf(values), column, f"the {role} {{}} is not finite; correct it")
     return values
 
 
 def filled(table: Table, column: pd.Series, role: str) -> pd.Series:
     """A column that must have no blanks."""
-    is_blank = column.isna() | (column == "")
-    table.refuse(is_blank, column, f"the {role} is blank; fill it in, or remove the row")
+    is_empty = column.isna() | (column == "")
+    table.refuse(is_empty, column, f"the {role} is blank; fill it in, or remove the row")
     return column
 
 
@@ -50,18 +64,20 @@ def ids(table: Table, column: pd.Series, role: str) -> pd.Series:
     column = filled(table, column, role)
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(column.dtype.categories.dtype)
+    column = column.infer_objects()
+    problem = f"the {role} {{}} is a long number that was rounded; save and read the ids as text"
     if pd.api.types.is_float_dtype(column) and (column % 1 == 0).all():
-        problem = f"the {role} {{}} is a float too long to be exact; read the ids as text"
-        table.refuse(column.abs() > 2**53, column, problem)
+        table.refuse(np.spacing(np.abs(column.to_numpy())) > 1, column, problem)
         return column.astype(np.int64)
-    return column.infer_objects()
+    if isinstance(column.dtype, pd.StringDtype):
+        table.refuse(column.str.fullmatch(r"\d(?:[.,]\d+)?[eE]\+\d\d"), column, problem)
+    return column
 
 
 def as_text(labels: pd.Index) -> pd.Index:
     """Labels that a spreadsheet will not run: what may start a formula gets an apostrophe first."""
     text = labels.astype(str)
-    is_formula = text.str.match(r"\s*[=+\-@]|[\t\r]") & ~text.str.fullmatch(NUMBER)
-    return text.where(~is_formula, "'" + text)
+    return text.where(~text.str.match(FORMULA) | text.str.fullmatch(NUMBER), "'" + text)
 
 
 def save_csv(table: pd.DataFrame, path: str | PathLike[str], **options: object) -> None:

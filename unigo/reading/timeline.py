@@ -1,191 +1,170 @@
-"""From the times of posts to evenly spaced steps."""
+"""From the times of posts to evenly spaced steps, and where other times fall among those."""
 
 import re
-import warnings
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 from pandas.tseries.frequencies import to_offset
+from pandas.tseries.offsets import BaseOffset
 
 from unigo.checks import whole_number
-from unigo.reading.cells import NUMBER, filled
+from unigo.data.steps import in_words, in_zone, labels
+from unigo.reading.dates import as_dates, parse_times
 from unigo.reading.tables import Table
 
 MAX_STEPS = 100_000
-EPOCH_FROM = 10**8  # no study has this many steps, and as seconds it is 1973
-LEAST_FILLED = 0.25  # timestamps that fill less of their own grid are irregular
-DAY_AND_MONTH = r"^(\d{1,2})([./-])(\d{1,2})[./-]\d{2,4}\b"
-ASK_FOR_STEP = 'say how long a step is, as in step="6h" or step="1D"'
+LARGE = 10_000  # numbers from here up are seldom steps or years
+ASK_FOR_STEP = 'say how long a step is, as in step="6h", "1D", "W" or "MS"'
+UNITS = {
+    "s": "s|secs?|seconds?",
+    "min": "mins?|minutes?",
+    "h": "h|hrs?|hours?|hourly",
+    "D": "d|days?|daily",
+    "W-MON": "w|weeks?|weekly",
+    "MS": "(?-i:M|MS)|me|months?|monthly",
+    "QS": "q|qe(-dec)?|quarters?|quarterly",
+    "YS": "y|ye(-dec)?|years?|yearly|annual(ly)?",
+}
 
 
 class Timeline(NamedTuple):
-    positions: np.ndarray  # each post's step
-    times: pd.Index
+    """bounds: each step's label, which is when it starts, and then the end of the last."""
+
+    bounds: pd.Index
     step: Any
 
+    @property
+    def steps(self) -> int:
+        return len(self.bounds) - 1
 
-def timeline(table: Table, column: pd.Series, step: Any, dayfirst: bool | None) -> Timeline:
-    """Place each post on a grid of steps, in which steps without posts stay."""
-    codes, distinct = parse_times(table, column, dayfirst)
-    if isinstance(step, str) and step.isdigit():
-        step = int(step)
-    is_duration = step is not None and not isinstance(step, int | float | np.number)
-    if is_duration and not isinstance(distinct, pd.DatetimeIndex):
-        distinct = from_epoch(table, distinct)
-    if isinstance(distinct, pd.DatetimeIndex):
-        if step is not None and not is_duration:
-            raise ValueError(f"{table.origin} has dates, and step={step} no unit; {ASK_FOR_STEP}")
-        grid = _bin_timestamps(table, distinct, step)
+    def place(self, times: pd.Index, earliest: int = -1) -> tuple[np.ndarray, bool]:
+        """Each time's step, down to `earliest`, and whether any falls after its step's label."""
+        bounds = self.bounds
+        if isinstance(bounds, pd.DatetimeIndex):
+            times = in_zone(times, bounds.tz)
+        earlier, least = [bounds[0]], times.min()
+        while len(earlier) < -earliest and earlier[-1] > least:
+            earlier.append(labels(earlier[-1], -self.step, 2)[1])
+        bounds = pd.Index(earlier[::-1]).append(bounds[1:])
+        found = bounds.searchsorted(times, "right") - 1
+        is_inside = (found >= 0) & (found < len(bounds) - 1)
+        return found - (len(earlier) - 1), bool((is_inside & (bounds[found] != times)).any())
+
+
+def timeline(
+    table: Table, column: pd.Series, step: Any, dayfirst: bool | None
+) -> tuple[Timeline, pd.Index]:
+    """The steps from the first post to the last, empty ones included, and each post's time."""
+    times = parse_times(table, column, dayfirst)
+    step = int(step) if isinstance(step, str) and step.isdigit() else step
+    is_number = isinstance(step, int | float | np.number)
+    has_dates = isinstance(times, pd.DatetimeIndex)
+    if is_number and has_dates:
+        raise table.error(f"the times are dates, and step={step} has no unit; {ASK_FOR_STEP}")
+    if not (is_number or has_dates) and (step is not None or times.min() >= LARGE):
+        times = as_dates(times)
+        # Only seconds since 1970 are long enough to be nothing else.
+        if not isinstance(times, pd.DatetimeIndex) or (step is None and times.tz is None):
+            problem = "the time {} is no date that we know; for step numbers pass a whole step=1, "
+            table.refuse(True, column, problem + 'and for Excel\'s day numbers step="1D"')
+    if isinstance(times, pd.DatetimeIndex):
+        return _of_dates(table, times.unique().sort_values(), step), times
+    table.refuse(times % 1 != 0, column, "the time {} is not a whole step number")
+    return _of_numbers(table, np.unique(times.to_numpy(np.int64)), step), times
+
+
+def _of_numbers(table: Table, values: np.ndarray, given: Any) -> Timeline:
+    first, last = int(values[0]), int(values[-1])
+    step = whole_number("step", (np.gcd.reduce(values - first) or 1) if given is None else given)
+    count = (last - first) // step + 1
+    _check_length(table, count, first, last)
+    if given is None and len(values) < count / 5:
+        raise table.error(
+            f"the times from {first} to {last} fill only {len(values):,} of {count:,} steps; look "
+            f"for a stray time, choose a longer step=, or pass step={step} to keep the empty ones"
+        )
+    return Timeline(labels(first, step, count + 1), step)
+
+
+def _of_dates(table: Table, stamps: pd.DatetimeIndex, given: Any) -> Timeline:
+    if given is None:
+        first, step = _own_spacing(table, stamps)
     else:
-        table.refuse((distinct % 1 != 0)[codes], column, "the time {} is not a whole step number")
-        grid = _bin_integers(table, distinct.to_numpy(np.int64), step)
-    return grid._replace(positions=grid.positions[codes])
+        step, clock = _as_offset(given), stamps[0].tz_localize(None)
+        start = step.rollback(clock.normalize())
+        if isinstance(step, pd.offsets.Tick):
+            start += (clock - start) // pd.Timedelta(step) * step
+        first = in_zone(start, stamps.tz)
+    count = _count(first, stamps[-1], step)
+    _check_length(table, count, stamps[0], stamps[-1])
+    bounds = labels(first, step, int(1.5 * count) + 4)  # enough, though months differ in length
+    begin, end = (bounds <= stamps[0]).sum() - 1, (bounds <= stamps[-1]).sum() + 1
+    return Timeline(bounds[begin:end], step)
 
 
-def parse_times(
-    table: Table, column: pd.Series, dayfirst: bool | None
-) -> tuple[np.ndarray, pd.Index]:
-    """The distinct times, as numbers or timestamps, and which of them each row has."""
-    codes, distinct = pd.factorize(filled(table, column, "time"))
-    if isinstance(distinct, pd.PeriodIndex):
-        distinct = distinct.to_timestamp()
-    if isinstance(distinct, pd.DatetimeIndex):
-        return codes, distinct
-    rows = column.index[np.unique(codes, return_index=True)[1]]
-    text = pd.Series(distinct.astype(str), rows).str.strip()
-    is_numeric = text.str.fullmatch(NUMBER)
-    if not is_numeric.all():
-        problem = "the time {} is not written like the others; use all numbers or all dates"
-        table.refuse((is_numeric != (is_numeric.mean() > 0.5)), text, problem)
-        return codes, _parse_dates(table, text, dayfirst)
-    # 20240131 and 20240201 are a day apart, not 70 steps.
-    month = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])"
-    for pattern, layout in (month, "%Y%m"), (month + r"[0-3]\d", "%Y%m%d"):
-        if text.str.fullmatch(pattern).all():
-            dates = pd.DatetimeIndex(pd.to_datetime(text, format=layout, errors="coerce"))
-            if not dates.hasnans:
-                return codes, dates
-    values = pd.to_numeric(text)
-    table.refuse(values.astype(float).abs() >= 2**62, text, "the time {} is too large")
-    return codes, pd.Index(values)
-
-
-def from_epoch(table: Table, values: pd.Index) -> pd.DatetimeIndex:
-    """Timestamps in UTC, from seconds since 1970 or a finer unit, which their size tells."""
-    if values.min() < EPOCH_FROM:
-        raise ValueError(f"{table.origin} has step numbers for times, so it needs a whole number")
-    unit = ("s", "ms", "us", "ns")[min(3, int(np.log10(values.max() / EPOCH_FROM) // 3))]
-    return pd.to_datetime(values, unit=unit, utc=True)
-
-
-def _parse_dates(table: Table, text: pd.Series, dayfirst: bool | None) -> pd.DatetimeIndex:
-    problem = "the time {} is neither a number nor a date with a year; write it as 2024-03-31 14:00"
-    has_year = text.str.contains(r"\d{4}|\d{1,2}[./ -]\w{1,9}[./ -]\d\d")
-    table.refuse(~has_year, text, problem)
-    if text.str.match(r"\d{4}\D").all():
-        dayfirst = False
-    elif dayfirst is None:
-        dayfirst = _day_comes_first(table, text)
-    with warnings.catch_warnings(action="ignore"):
-        guess = guess_datetime_format(text.iloc[0], dayfirst=dayfirst)
-    is_year_first = text.str.match(r"\d{4}\D")
-    if is_year_first.any() and dayfirst:  # or pandas would swap their month and day too
-        table.refuse(is_year_first, text, "the time {} is not written like the others")
-    for layout in filter(None, ["ISO8601", guess, "mixed"]):  # the quickest first
-        options = {"format": layout, "dayfirst": dayfirst, "errors": "coerce"}
-        try:
-            dates = pd.to_datetime(text, **options)
-        except ValueError:  # the offsets differ
-            has_offset = text.str.contains(r":\d\d.*(?:Z|UTC|GMT|[+-]\d\d)")
-            table.refuse(~has_offset, text, "the time {} has no time zone, and others have; add it")
-            dates = pd.to_datetime(text, utc=True, **options)
-        if dates.notna().all():
-            break
-    table.refuse(dates.isna(), text, problem)
-    return pd.DatetimeIndex(dates)
-
-
-def _day_comes_first(table: Table, text: pd.Series) -> bool:
-    """Read the order of day and month off the whole column, or ask for it."""
-    dates = text[text.str.match(DAY_AND_MONTH)].str.replace(r"[\sT,].*", "", regex=True)
-    dates = dates.drop_duplicates()
-    parts = dates.str.extract(DAY_AND_MONTH)
-    first, second = parts[0].astype(int), parts[2].astype(int)
-    if (first > 12).any():
-        table.refuse(second > 12, dates, "the date {} has its month first, and others their day")
-        return True
-    if (second > 12).any():
-        return False
-    if len(dates) and (parts[1] == ".").all():  # no country writes month.day.year
-        return True
-    problem = "the date {} may have its day or its month first; pass dayfirst=True or False"
-    table.refuse(first != second, dates, problem)
-    return False
+def _count(first: pd.Timestamp, last: pd.Timestamp, step: BaseOffset) -> float:
+    """About how many steps reach from one time to another."""
+    some = labels(first, step, 6)
+    return (last - first) / ((some[-1] - some[0]) / 5) + 1
 
 
 def _check_length(table: Table, steps: float, first: Any, last: Any) -> None:
     if steps > MAX_STEPS:
-        raise ValueError(
-            f"{table.origin}: the times from {first} to {last} make {steps:,.0f} steps, over the "
-            f"limit of {MAX_STEPS:,}; look for a stray time, or choose a longer step="
+        raise table.error(
+            f"the times from {first} to {last} make {steps:,.0f} steps, over the limit of "
+            f"{MAX_STEPS:,}; look for a stray time, or choose a longer step="
         )
 
 
-def _bin_integers(table: Table, values: np.ndarray, step: Any) -> Timeline:
-    first, last = int(values.min()), int(values.max())
-    if step is None:
-        step = int(np.gcd.reduce(values - first)) or 1
-        steps = (last - first) // step + 1
-        if first >= EPOCH_FROM and (len(values) < LEAST_FILLED * steps or steps > MAX_STEPS):
-            raise ValueError(f"{table.origin} has irregular epoch timestamps; {ASK_FOR_STEP}")
-    step = whole_number("step", step)
-    _check_length(table, (last - first) // step + 1, first, last)
-    return Timeline((values - first) // step, pd.RangeIndex(first, last + 1, step), step)
-
-
-def _bin_timestamps(table: Table, stamps: pd.DatetimeIndex, step: Any) -> Timeline:
-    order = stamps.argsort()
-    ordered = stamps[order]
-    if step is None:
-        offset, origin = _own_spacing(table, ordered.unique()), "start"
+def _as_offset(step: Any) -> BaseOffset:
+    """A step as people say it. Weeks, months and years go by the calendar, from their first day."""
+    if type(step) is pd.DateOffset:
+        text = " ".join(f"{step.n * count} {unit}" for unit, count in step.kwds.items())
+    elif isinstance(step, timedelta) and step == timedelta(step.days):
+        text = f"{step.days}D"
     else:
-        offset, origin = _as_offset(step), "start_day"
-    length = (ordered[0].tz_localize(None) + 2 * offset) - (ordered[0].tz_localize(None) + offset)
-    _check_length(table, (ordered[-1] - ordered[0]) / length, ordered[0], ordered[-1])
-    options = {"origin": origin} if isinstance(offset, pd.offsets.Tick) else {}
-    counts = pd.Series(0, ordered).resample(offset, **options).size()
-    positions = np.empty(len(stamps), np.int64)
-    positions[order] = np.repeat(np.arange(len(counts)), counts)
-    return Timeline(positions, counts.index, offset)
-
-
-def _as_offset(step: Any) -> pd.DateOffset:
-    if isinstance(step, str):
-        usual = {"H": "h", "d": "D", "w": "W", "M": "MS", "Q": "QS", "Y": "YS", "y": "YS"}
-        step = re.sub(r"(?<![A-Za-z-])[HdwMQYy]$", lambda unit: usual[unit[0]], step)
+        text = to_offset(step).freqstr if isinstance(step, BaseOffset | timedelta) else str(step)
+    for unit, words in UNITS.items():
+        text = re.sub(rf"(?i)^\s*(\d*)\s*(?:{words})\s*$", rf"\g<1>{unit}", text)
     try:
-        offset = to_offset(step)
-    except (ValueError, TypeError):
+        offset = to_offset(text)
+    except ValueError:
         offset = None
     if offset is None or offset.n < 1:
         raise ValueError(f"step={step!r} is not a length of time; {ASK_FOR_STEP}")
     return offset
 
 
-def _own_spacing(table: Table, stamps: pd.DatetimeIndex) -> pd.DateOffset:
-    """The step of regular timestamps: whole months or days by the calendar, or else a duration."""
-    clock = stamps.tz_localize(None)
-    if len(stamps) > 1 and (clock == clock.normalize()).all():
+def _own_spacing(table: Table, stamps: pd.DatetimeIndex) -> tuple[pd.Timestamp, BaseOffset]:
+    """The first label and the step of regular times: by their own clock, or else by UTC."""
+    for times in [stamps] if stamps.tz is None else [stamps, stamps.tz_convert("UTC")]:
+        step = _spacing(times.tz_localize(None))
+        if len(times) >= _count(times[0], times[-1], step) / 3:
+            return times[0], step
+    raise table.error(
+        f"irregular dates or epoch timestamps would leave most steps of {in_words(step)} empty; "
+        f'say how long a step is, as in step="{_filled_step(stamps.tz_localize(None))}"'
+    )
+
+
+def _filled_step(clock: pd.DatetimeIndex) -> str:
+    """The shortest of the usual steps that the times mostly fill."""
+    for period, step in {"h": "1h", "D": "1D", "W": "W", "M": "MS", "Q": "QS"}.items():
+        numbers = np.unique(clock.to_period(period).asi8)
+        if len(numbers) > 0.7 * (np.ptp(numbers) + 1):
+            return step
+    return "YS"
+
+
+def _spacing(clock: pd.DatetimeIndex) -> BaseOffset:
+    """The longest step that meets every time: whole months by the calendar, or a duration."""
+    gap = pd.Timedelta(int(np.gcd.reduce(np.diff(clock.asi8))), clock.unit)
+    if gap % pd.Timedelta(days=1):
+        return to_offset(gap)
+    day = 31 if clock.is_month_end.all() else int(clock.day.max())
+    if gap and (clock.day == np.minimum(day, clock.days_in_month)).all():
         months = int(np.gcd.reduce(np.diff(clock.year * 12 + clock.month)))
-        if clock.is_month_start.all():
-            return pd.offsets.MonthBegin(months)
-        if clock.is_month_end.all():
-            return pd.offsets.MonthEnd(months)
-    if (clock == clock.normalize()).all():
-        return pd.offsets.Day(int(np.gcd.reduce((clock - clock[0]).days)) or 1)
-    gap = pd.Timedelta(int(np.gcd.reduce(np.diff(stamps.asi8))), stamps.unit)
-    if not gap or len(stamps) < LEAST_FILLED * ((stamps[-1] - stamps[0]) / gap + 1):
-        raise ValueError(f"{table.origin} has irregular timestamps; {ASK_FOR_STEP}")
-    return to_offset(gap)
+        return pd.DateOffset(months=months, day=day)
+    return pd.offsets.Day(gap.days or 1)

@@ -13,10 +13,11 @@ from numpy.typing import ArrayLike
 
 from unigo.checks import whole_number
 from unigo.reading.cells import ids, numbers, save_csv
+from unigo.reading.dates import EPOCH_FROM, as_dates, parse_times
+from unigo.reading.files import load_table
 from unigo.reading.layouts import OPINION_ROLES
 from unigo.reading.reader import by_role
-from unigo.reading.tables import load_table, with_names
-from unigo.reading.timeline import EPOCH_FROM, from_epoch, parse_times
+from unigo.reading.tables import with_names
 
 INVENTED_POSTS = Path(__file__).with_name("invented_posts.csv")
 POST_ROLES = {
@@ -39,7 +40,7 @@ def read_posts(
     """Read `user, time, text`, a user's id in `reply_to` or `repost_of`, and any `bot_score`."""
     names = by_role(columns or {}, list(POST_ROLES))
     roles = with_names(POST_ROLES, names)
-    table = load_table(source, "posts", roles, encoding).with_header()
+    table = load_table(source, "posts", roles, encoding).with_header().without_empty_rows()
     found = table.find(roles)
     tie = "repost_of" if "repost_of" in found else "reply_to"
     if missing := [role for role in ("user", "time", "text", tie, *names) if role not in found]:
@@ -47,12 +48,12 @@ def read_posts(
     if table.cells.empty:
         raise ValueError(f"{table.origin} holds no posts")
     cells = {role: table.cells[column].reset_index(drop=True) for role, column in found.items()}
-    codes, times = parse_times(table, table.cells[found["time"]], dayfirst)
+    times = parse_times(table, table.cells[found["time"]], dayfirst)
     if not isinstance(times, pd.DatetimeIndex) and times.min() >= EPOCH_FROM:
-        times = from_epoch(table, times)
+        times = as_dates(times)
     user = ids(table, table.cells[found["user"]], "user").astype(str).to_numpy()
     posts = pd.DataFrame(
-        {"user": user, "time": times[codes], "text": cells["text"].fillna("").astype(str)}
+        {"user": user, "time": times, "text": cells["text"].fillna("").astype(str)}
     )
     for role in "reply_to", "repost_of":
         others = cells.get(role, pd.Series(dtype=str)).dropna()

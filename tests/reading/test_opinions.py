@@ -1,10 +1,14 @@
 import csv
 import gzip
+import zipfile
 from itertools import pairwise
 
 import networkx as nx
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyreadstat
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,31 +16,9 @@ from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import unigo
-from unigo.reading import tables
-
-EDGES = "source,target,weight\na,b,1.5\nb,007,2\n"
-POSTS = "user,time,opinion\na,1,0.25\nb,1,-0.5\n007,2,1\na,4,0.75\n"
-NAN = np.nan
-
-
-@pytest.fixture
-def read(tmp_path):
-    def from_text(edges=EDGES, posts=POSTS, **options):
-        for name, text in ("edges.csv", edges), ("posts.csv", posts):
-            (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
-        return unigo.read(tmp_path / "edges.csv", tmp_path / "posts.csv", **options)
-
-    return from_text
-
-
-def assert_clean(panel):
-    assert list(panel.nodes) == ["007", "a", "b"]
-    assert list(panel.times) == [1, 2, 3, 4]
-    assert_array_equal(
-        panel.values, [[NAN, 0.25, -0.5], [1, NAN, NAN], [NAN] * 3, [NAN, 0.75, NAN]]
-    )
-    assert_array_equal(panel.adjacency.toarray(), [[0, 0, 2], [0, 0, 1.5], [2, 1.5, 0]])
-    assert panel.scale == (-1, 1)
+from tests.reading.samples import EDGES, NAN, POSTS, assert_clean, at_times
+from unigo.reading import files
+from unigo.reading.cells import save_csv
 
 
 def each_row(change):
@@ -75,8 +57,10 @@ def test_the_same_without_headers(read, name):
 def test_columns_in_any_case_and_order_among_others(read):
     edges = "Weight,note,To,From\n1.5,x,b,a\n2,y,007,b\n"
     posts = "OPINION,id,User ID,Step\n0.75,1,a,4\n1,2,007,2\n-0.5,3,b,1\n0.25,4,a,1\n"
+    assert_clean(read(edges, posts))
+    posts = posts.replace(",id,", ",author,")
     assert_clean(read(edges, posts, columns={"user": "User ID"}))
-    with pytest.raises(ValueError, match="'id' and 'User ID' could each be the user"):
+    with pytest.raises(ValueError, match="'author' and 'User ID' could each be the user"):
         read(edges, posts)
 
 
@@ -111,7 +95,7 @@ def test_frames_with_numbered_columns_are_told_apart():
     assert_array_equal(unigo.read(graph, pd.DataFrame([(2, 7, 0.5)])).values, [[NAN, NAN, 0.5]])
 
 
-@pytest.mark.parametrize("kind", ["csv.gz", "parquet", "xlsx"])
+@pytest.mark.parametrize("kind", ["csv.gz", "parquet", "xlsx", "dta", "sav", "jsonl"])
 def test_other_containers(tmp_path, kind):
     paths = tmp_path / f"edges.{kind}", tmp_path / f"posts.{kind}"
     for path, text in zip(paths, (EDGES, POSTS), strict=True):
@@ -121,23 +105,15 @@ def test_other_containers(tmp_path, kind):
             path.write_bytes(gzip.compress(text.encode()))
         elif kind == "parquet":
             frame.to_parquet(path)
+        elif kind == "dta":
+            frame.to_stata(path, write_index=False)
+        elif kind == "sav":
+            pyreadstat.write_sav(frame, path)
+        elif kind == "jsonl":
+            frame.to_json(path, orient="records", lines=True)
         else:
             frame.to_excel(path, index=False, startrow=2, startcol=1)
     assert_clean(unigo.read(*paths))
-
-
-def test_graphml_keeps_direction_and_lone_users(tmp_path):
-    graph = nx.DiGraph([("a", "b", {"weight": 2.0}), ("a", "a")])
-    graph.add_node("lone")
-    nx.write_graphml(graph, tmp_path / "ties.graphml")
-    posts = pd.DataFrame({"user": ["a", "c"], "time": 0, "opinion": 0.5})
-    panel = unigo.read(tmp_path / "ties.graphml", posts)
-    assert list(panel.graph.edges(data="weight")) == [("a", "b", 2)]
-    assert panel.directed and not unigo.read(graph, posts, directed=False).directed
-    counts = panel.summary()[
-        ["users", "users without posts", "users without ties", "self-loops left out"]
-    ]
-    assert counts.tolist() == [4, 2, 2, 1]
 
 
 def test_ids_stay_as_written(read):
@@ -183,63 +159,6 @@ def test_repeats_loops_and_blanks_are_counted(read):
     assert read("a,b\nb,a\n", posts, directed=True).graph.number_of_edges() == 2
     directed = read("a,b,1\na,b,2\n", posts, directed=True)
     assert_array_equal(directed.adjacency.toarray(), [[0, 3], [0, 0]])
-
-
-def at_times(*times):
-    return "user,time,opinion\n" + "".join(f'a,"{time}",0.5\n' for time in times)
-
-
-@pytest.mark.parametrize(
-    ("times", "options", "steps", "following"),
-    [
-        ((2000, 2004, 2012), {}, 4, 2016),
-        ((2000, 2004), {"step": 1}, 5, 2005),
-        ((0, 4, 5, 11), {"step": 5}, 3, 15),
-        (("1.0", "3.0"), {}, 2, 5),
-        ((20240131, 20240201), {}, 2, "2024-02-02"),
-        ((202312, 202401), {}, 2, "2024-02-01"),
-        (("2024-01", "2024-04"), {}, 2, "2024-07-01"),
-        (("2024-01-31", "2024-02-29"), {}, 2, "2024-03-31"),
-        (("2024-01-01", "2024-01-08", "2024-01-22"), {}, 4, "2024-01-29"),
-        (("2024-01-01 09:30", "2024-01-01 10:30"), {}, 2, "2024-01-01 11:30"),
-        (("13/04/2024", "11/04/2024"), {}, 2, "2024-04-15"),
-        (("4/12/24", "4/13/24"), {}, 2, "2024-04-14"),
-        (("03.04.2024", "04.04.2024"), {}, 2, "2024-04-05"),
-        (("03/04/2024", "04/04/2024"), {"dayfirst": True}, 2, "2024-04-05"),
-        (("2024/03/04", "2024/03/05"), {"dayfirst": True}, 2, "2024-03-06"),
-        (("May 31, 2024", "June 1, 2024"), {}, 2, "2024-06-02"),
-        (("2024-03-01 05:59", "2024-03-01 13:07:02"), {"step": "6h"}, 3, "2024-03-01 18:00"),
-        (
-            ("2024-03-01T23:30+02:00", "2024-03-02T00:30+02:00"),
-            {"step": "1d"},
-            2,
-            "2024-03-03T00:00+02:00",
-        ),
-        (
-            ("2024-03-01T23:30+02:00", "2024-03-02T00:30+03:00"),
-            {"step": "1D"},
-            1,
-            "2024-03-02T00:00Z",
-        ),
-        (("Wed Oct 10 20:19:24 +0000 2018",), {"step": "1h"}, 1, "2018-10-10T21:00Z"),
-        ((1700000000, 1700090001), {"step": "1D"}, 2, "2023-11-16T00:00Z"),
-        ((1700000000123, 1700090001456), {"step": "1D"}, 2, "2023-11-16T00:00Z"),
-    ],
-)
-def test_times_become_steps_and_carry_on(read, times, options, steps, following):
-    panel = read(posts=at_times(*times), **options)
-    assert len(panel.times) == steps
-    assert panel.future(1)[0] == (
-        pd.Timestamp(following) if isinstance(following, str) else following
-    )
-
-
-def test_days_follow_the_clock_through_summer_time():
-    times = pd.DatetimeIndex(["2024-03-30 23:30", "2024-04-01 00:30"], tz="Europe/Berlin")
-    posts = pd.DataFrame({"user": 0, "time": times, "opinion": [0.1, 0.9]})
-    panel = unigo.read(nx.path_graph(2), posts, step="1D")
-    assert_array_equal(panel.values[:, 0], [0.1, NAN, 0.9])
-    assert panel.future(1)[0] == pd.Timestamp("2024-04-02", tz="Europe/Berlin")
 
 
 @pytest.mark.parametrize(
@@ -289,6 +208,22 @@ def test_days_follow_the_clock_through_summer_time():
         ({"edges": "a,b,1,2\n"}, "4 column"),
         ({"columns": {"weight": "times"}}, "no column for the weight"),
         ({"directed": "no"}, "directed must be"),
+        ({"layout": "tall"}, "unknown layout 'tall'"),
+        ({"encoding": ["utf-8"]}, "encoding must be"),
+        ({"posts": "user,age,opinion\na,31,0.5\n"}, "no column for the time"),
+        ({"posts": "user,age,q1\na,31,0.5\n"}, "no column for the time"),
+        ({"posts": "id,q1,q2\na,0,1\n"}, "layout='per-person'"),
+        ({"posts": "id,poster,date,stance\n1,a,1,0\n2,a,2,1\n"}, "may be the post's"),
+        ({"posts": "user,time,opinion\na,1,0,5\n"}, "row 2: '5' lies beyond"),
+        ({"posts": "user,time,opinion\na,1,0,5\nb,1,1\nb,2,0\n"}, "row 2"),
+        ({"posts": "user,time,opinion,\nb,1,1,\na,1,0,5\n"}, "row 3: '5' lies beyond"),
+        ({"posts": POSTS + "A,2,0.5\n"}, "'A' has only posts and 'a' has ties and posts"),
+        ({"posts": POSTS + "zoë,2,0\nzoe\u0308,2,0\n"}, "If they are one user"),
+        ({"posts": POSTS + "1.23457E+18,2,0\n"}, "row 6: .* rounded"),
+        ({"edges": "user,time,rating\na,1,good\n", "posts": EDGES}, "these look swapped"),
+        ({"edges": "time,a,b\n1,0,1\n", "posts": EDGES}, "swapped"),
+        ({"edges": "a,1,0.5\nb,1,1\n", "posts": "a,b\n"}, "swapped"),
+        ({"topic": "guns"}, "no column for the topic"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_named(read, inputs, message):
@@ -302,7 +237,7 @@ def test_missing_and_oversized_input_is_refused(read, monkeypatch):
     many = pd.DataFrame({"user": range(90_000), "time": range(90_000), "opinion": 0.5})
     with pytest.raises(ValueError, match="over the limit of 500,000,000 cells"):
         unigo.read(nx.path_graph(2), many)
-    monkeypatch.setattr(tables, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 10)
     with pytest.raises(ValueError, match="over the limit"):
         read()
 
@@ -318,7 +253,7 @@ def test_editing_the_table_leaves_the_panel_alone(read):
 IDS = (
     st.text("ab01 ,;\"'.=$é#-", min_size=1, max_size=5)
     .map(str.strip)
-    .filter(lambda s: s and s[0] != "#")
+    .filter(lambda s: s and s[0] not in "#'")
 )
 
 
@@ -354,3 +289,145 @@ def test_row_order_does_not_even_change_rounding(orders):
         for values in orders
     )
     assert_array_equal(first.values, second.values)
+
+
+ANSWERS = [[1, 2], [2, NAN], [3, 4]]
+PEOPLE = "a,1,2,3\nb,2,,4\n"
+
+
+@pytest.mark.parametrize(
+    ("header", "times"),
+    [
+        ("id,2019,2020,2021", [2019, 2020, 2021]),
+        ("Country,2019,2020,2021", [2019, 2020, 2021]),
+        (",X2019,X2020,X2021", [2019, 2020, 2021]),
+        ("id,wave1,wave2,wave3", [1, 2, 3]),
+        ("name,Wave 1,Wave 2,Wave 3", [1, 2, 3]),
+        ("respondent,q17_w4,q17_w5,q17_w6", [4, 5, 6]),
+        ("id,Jan 2024,Feb 2024,Mar 2024", list(pd.date_range("2024", periods=3, freq="MS"))),
+    ],
+)
+def test_a_row_per_person(read, tmp_path, header, times):
+    panel = read("a,b\n", f"{header}\n{PEOPLE}", scale=(1, 5))
+    assert list(panel.times) == times
+    assert_array_equal(panel.values, ANSWERS)
+    assert panel.summary()["opinions read as"].startswith("per-person")
+    for index in None, 0:
+        frame = pd.read_csv(tmp_path / "posts.csv", index_col=index)
+        assert_array_equal(unigo.read(panel.graph, frame, scale=(1, 5)).values, ANSWERS)
+
+
+def test_a_survey_with_other_columns_and_two_questions(read):
+    posts = "age,id,guns_w1,guns_w2,tax_w1,tax_w2\n31,a,0,1,0.5,0.5\n45,b,1,1,0.25,0\n"
+    with pytest.raises(ValueError, match=r"\['guns_w', 'tax_w'\]; choose one with topic="):
+        read(posts=posts)
+    assert read(posts=posts, topic="tax_w").opinions["b"].tolist() == [0.25, 0]
+    told = read("a,b\n", "id,pre,mid,post\n" + PEOPLE, layout="per-person", scale=(1, 5))
+    assert_array_equal(told.values, ANSWERS)
+
+
+def test_numbered_people_never_become_times(read):
+    panel = read("1,2\n", "id,1,2\n1,1,2\n2,3,4\n", scale=(1, 5))
+    assert_array_equal(panel.values, [[1, 3], [2, 4]])
+    values = np.random.default_rng(0).random((4, 6))
+    long = pd.DataFrame(values).rename_axis(index="time", columns="user").stack().reset_index()
+    for index, columns in ("user", "time"), ("time", "user"):
+        table = long.pivot(index=index, columns=columns, values=0)
+        assert_array_equal(unigo.read(nx.path_graph(6), table).values, values)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize(("waves", "most"), [(3, 5), (3, 100), (4, 5)])
+def test_a_table_without_any_labels_needs_its_layout(tmp_path, first, waves, most):
+    answers = np.random.default_rng(0).integers(1, most + 1, (50, waves))
+    np.savetxt(tmp_path / "answers.dat", answers, "%d")
+    graph = nx.path_graph(range(first, first + 50))
+    for table in tmp_path / "answers.dat", pd.DataFrame(answers), answers:
+        with pytest.raises(ValueError, match="layout='per-person'"):
+            unigo.read(graph, table, scale=(1, most))
+        panel = unigo.read(graph, table, scale=(1, most), layout="per-person")
+        assert_array_equal(panel.values, answers.T)
+
+
+def test_the_author_and_not_the_posts_id_is_the_user(read):
+    posts = "id,author_id,created_at,stance\n1,2,0,0.1\n2,1,0,0.2\n3,2,1,0.3\n"
+    panel = read("1,2\n", posts)
+    assert_array_equal(panel.values, [[0.2, 0.1], [NAN, 0.3]])
+    assert panel.summary()["opinions read as"] == (
+        "long (a row per post): user 'author_id', time 'created_at', opinion 'stance'"
+    )
+
+
+def test_topics_are_never_averaged_unasked(read):
+    posts = "user,time,topic,opinion\na,1,guns,0\na,1,tax,1\nb,1,Guns,0.5\nb,1,tax,1\n"
+    for topic in None, "bees":
+        with pytest.raises(ValueError, match=r"\['guns', 'tax'\]; choose one with topic="):
+            read("a,b\n", posts, topic=topic)
+    assert_array_equal(read("a,b\n", posts, topic="guns").values, [[0, 0.5]])
+    posts = posts.replace("topic", "policy").lower()
+    with pytest.raises(ValueError, match="once for each 'policy'"):
+        read("a,b\n", posts)
+    assert read("a,b\n", posts, columns={"topic": "policy"}, topic="tax").values.mean() == 1
+    assert_array_equal(read("a,b\n", posts, columns={"topic": None}).values, [[0.5, 0.75]])
+
+
+@pytest.mark.parametrize("separator", ["\t", ","])
+@pytest.mark.parametrize("later", ["plain", 'ends"', 'a "word" in it'])
+def test_a_lone_quotation_mark_swallows_no_row(read, separator, later):
+    posts = f'user,time,opinion,text\na,1,0,"so\nb,1,1,fine\na,2,1,{later}\nb,2,0,end\n'
+    with pytest.raises(ValueError, match="row 2"):
+        read(posts=posts.replace(",", separator))
+
+
+def test_a_quoted_post_may_have_several_lines(read):
+    posts = 'user,time,opinion,text\na,1,0,"Well, no.\nOne, two, three, four"\nb,1,1,fine\n'
+    assert_array_equal(read("a,b\n", posts).values, [[0, 1]])
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "csv"])
+def test_a_spreadsheets_errors_are_blanks_in_any_row(tmp_path, kind):
+    opinions = ["#N/A", "#DIV/0!", *[0.5] * 250, "#VALUE!"]
+    table = pd.DataFrame({"user": 0, "time": range(253), "opinion": opinions})
+    (table.to_csv if kind == "csv" else table.to_excel)(tmp_path / f"posts.{kind}", index=False)
+    panel = unigo.read(nx.path_graph(2), tmp_path / f"posts.{kind}")
+    assert panel.notes == {"blank opinions": 3} and np.nansum(panel.values) == 125
+
+
+def test_long_ids_are_exact_or_refused(tmp_path):
+    ids = [1400000000000002738, 1400000000000002739]
+    graph, rows = nx.path_graph(ids), {"time": [0, 0, None], "opinion": [0.25, 0.75, None]}
+    table = pd.DataFrame({"user": pd.array([*ids, None], "Int64"), **rows})
+    pq.write_table(pa.table({"user": [*ids, None], **rows}), tmp_path / "posts.parquet")
+    table.to_json(tmp_path / "posts.jsonl", orient="records", lines=True)
+    table.to_excel(tmp_path / "rounded.xlsx", index=False)
+    table.assign(user=[987, 988, None]).to_excel(tmp_path / "short.xlsx", index=False)
+    with (
+        zipfile.ZipFile(tmp_path / "short.xlsx") as short,
+        zipfile.ZipFile(tmp_path / "posts.xlsx", "w") as exact,
+    ):
+        for name in short.namelist():
+            text = short.read(name).decode().replace(">987<", f">{ids[0]}<")
+            exact.writestr(name, text.replace(">988<", f">{ids[1]}<"))
+    for path in tmp_path.glob("posts.*"):
+        assert unigo.read(graph, path).opinions[list(map(str, ids))].loc[0].tolist() == [0.25, 0.75]
+    for rounded in tmp_path / "rounded.xlsx", table.astype(float):
+        with pytest.raises(ValueError, match="was rounded"):
+            unigo.read(graph, rounded)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_each_file_has_its_own_encoding(read, encoding):
+    files = "José,b\n", "José,1,0.5\nb,1,1\n".encode(encoding)
+    assert list(read(*files, encoding=("utf-8", encoding)).nodes) == ["José", "b"]
+    with pytest.raises(ValueError, match="each file's encoding"):
+        read(*files, encoding=encoding)
+
+
+def test_ids_that_we_made_harmless_read_back(tmp_path):
+    ids = ["@a", "=b", "'@a", "-5", "'-5", "'c", "+d"]
+    save_csv(pd.DataFrame({"user": ids, "time": 0, "opinion": 0.5}), tmp_path / "posts.csv")
+    assert set(unigo.read(nx.path_graph(ids), tmp_path / "posts.csv").nodes) == set(ids)
+
+
+def test_ids_that_differ_by_case_are_two_users_if_both_tables_have_both(read):
+    assert list(read("ab,AB\n", "ab,1,0\nAB,1,\n").nodes) == ["AB", "ab"]

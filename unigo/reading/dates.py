@@ -1,0 +1,146 @@
+"""From a column of times, however they are written, to numbers or timestamps."""
+
+import re
+import warnings
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from unigo.reading.cells import NUMBER, filled, text_of
+from unigo.reading.tables import Table
+
+EPOCH_FROM = 10**8  # no study has this many steps, and as seconds it is 1973
+EXCEL_DAYS = 18_264, 73_051  # 1950 to 2100
+DAY_AND_MONTH = r"^(\d{1,2})([./-])(\d{1,2})[./-](\d{2,4})\b"
+NOT_A_DATE = "the time {} is neither a number nor a date with a year; write it as 2024-03-31 14:00"
+
+# 20240131 and 20240201 are a day apart, not 70 steps.
+_YEAR, _MONTH = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])"
+COMPACT = {
+    f"{_YEAR}{_MONTH}": "%Y%m",
+    rf"{_YEAR}[0-5]\d": "%G%V",
+    rf"{_YEAR}-?W\d\d": "%G%V",
+    rf"{_YEAR}{_MONTH}\d\d": "%Y%m%d",
+    rf"{_YEAR}{_MONTH}[0-3]\d[0-2]\d": "%Y%m%d%H",
+    rf"{_YEAR}{_MONTH}\d{{6}}": "%Y%m%d%H%M",
+    rf"{_YEAR}{_MONTH}\d{{8}}": "%Y%m%d%H%M%S",
+}
+
+
+def parse_times(table: Table, column: pd.Series, dayfirst: bool | None) -> pd.Index:
+    """Each row's time, as a number or a timestamp."""
+    codes, distinct = pd.factorize(filled(table, column, "time"))
+    if isinstance(distinct, pd.PeriodIndex):
+        distinct = distinct.to_timestamp()
+    if not isinstance(distinct, pd.DatetimeIndex):
+        first_rows = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+        text = text_of(distinct).set_axis(column.index[first_rows])
+        distinct = _parse(table, text.str.removesuffix(".0"), dayfirst)
+    return distinct[codes]
+
+
+def are_dates(cells: Any) -> pd.Series:
+    """Which cells look like dates."""
+    month = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+    forms = rf"{_YEAR}(?:[-/]\d|-?[qw]\d)|\d+[./-]\d+[./-]\d+|(?:\w+,? )?{month}[-\d., ]*\d\d"
+    return text_of(cells).str.match(forms, case=False)
+
+
+def as_dates(values: pd.Index) -> pd.Index:
+    """Seconds since 1970 or a finer unit, which their size tells, in UTC; or Excel's days."""
+    if isinstance(values, pd.DatetimeIndex) or values.empty:
+        return values
+    least, most = values.min(), values.max()
+    if EXCEL_DAYS[0] <= least and most <= EXCEL_DAYS[1]:
+        return pd.to_datetime(values, unit="D", origin="1899-12-30").round("s")
+    for unit, size in ("s", 1), ("ms", 10**3), ("us", 10**6), ("ns", 10**9):
+        if EPOCH_FROM * size <= least and most < 41 * EPOCH_FROM * size:  # 1973 to 2099
+            return pd.to_datetime(values, unit=unit, utc=True)
+    return values
+
+
+def _parse(table: Table, text: pd.Series, dayfirst: bool | None) -> pd.Index:
+    for pattern, layout in COMPACT.items():
+        if re.fullmatch(pattern, text.iloc[0]) and text.str.fullmatch(pattern).all():
+            weekday = ("1", "%u") if "%V" in layout else ("", "")
+            digits = text.str.replace(r"\D", "", regex=True) + weekday[0]
+            dates = pd.to_datetime(digits, format=layout + weekday[1], errors="coerce")
+            table.refuse(dates.isna(), text, NOT_A_DATE)
+            return pd.DatetimeIndex(dates)
+    if text.str.fullmatch(r"\d{4}-?[Qq][1-4]").all():
+        return pd.PeriodIndex(text, freq="Q").to_timestamp()
+    is_numeric = text.str.fullmatch(NUMBER)
+    if not is_numeric.all():
+        problem = "the time {} is not written like the others; use all numbers or all dates"
+        table.refuse((is_numeric != (is_numeric.mean() > 0.5)), text, problem)
+        return _parse_dates(table, text, dayfirst)
+    values = text.astype("float64[pyarrow]").to_numpy(float)
+    table.refuse(np.abs(values) >= 2**62, text, "the time {} is too large")
+    is_exact = text.str.isdigit().all()
+    return pd.Index(text.astype("int64[pyarrow]").to_numpy(np.int64) if is_exact else values)
+
+
+def _parse_dates(table: Table, text: pd.Series, dayfirst: bool | None) -> pd.DatetimeIndex:
+    is_year_first = text.str.match(r"\d{4}\D")
+    if is_year_first.all():
+        dayfirst = False
+    else:
+        has_year = text.str.contains(r"\d{4}|\d{1,2}[./ -]\w{1,9}[./ -]\d\d")
+        table.refuse(~has_year, text, NOT_A_DATE)
+        dayfirst = _day_comes_first(table, text, dayfirst)
+        # Or pandas would swap their month and day too.
+        table.refuse(is_year_first & dayfirst, text, "the time {} is not written like the others")
+    if text.str.contains("(?:GMT|UTC) ?[+-]").any():  # pandas takes GMT+2 for two hours behind
+        text = text.str.replace(r"(?:GMT|UTC) ?([+-]\d[\d:]*)(?: \(.*\))?", r"\1", regex=True)
+        text = text.str.replace(r"(:\d\d ?(?:[AP]M )?[+-])(\d(?::\d\d)?)$", r"\g<1>0\2", regex=True)
+    with warnings.catch_warnings(action="ignore"):
+        guess = guess_datetime_format(text.iloc[0], dayfirst=dayfirst)
+    for layout in filter(None, ["ISO8601", guess, "mixed"]):  # the quickest first
+        options = {"format": layout, "dayfirst": dayfirst, "errors": "coerce", "cache": False}
+        try:
+            dates = pd.DatetimeIndex(pd.to_datetime(text, **options))
+        except ValueError:  # the offsets differ
+            has_offset = text.str.contains(r":\d\d.*(?:Z|UTC|GMT|[+-]\d\d)")
+            table.refuse(~has_offset, text, "the time {} has no time zone, and others have; add it")
+            dates = pd.DatetimeIndex(pd.to_datetime(text, utc=True, **options))
+            dates = dates if dates.hasnans else dates.tz_convert(_zone(text, dates))
+        if not dates.hasnans:
+            break
+    table.refuse(dates.isna(), text, NOT_A_DATE)
+    return dates
+
+
+def _zone(text: pd.Series, dates: pd.DatetimeIndex) -> str:
+    """A time zone whose changes of clocks explain the offsets as written, or else UTC."""
+    sample = dates.argsort()[:: 1 + len(dates) // 1000]
+    written = [(dates[i].to_pydatetime(False), pd.Timestamp(text.iloc[i])) for i in sample]
+    for name in sorted(available_timezones(), key=lambda name: (len(name), name)):
+        zone = ZoneInfo(name)
+        if all(date.astimezone(zone).utcoffset() == own.utcoffset() for date, own in written):
+            return name
+    return "UTC"
+
+
+def _day_comes_first(table: Table, text: pd.Series, dayfirst: bool | None) -> bool:
+    """Read the order of day and month off the whole column, or ask for it."""
+    dates = text[text.str.match(DAY_AND_MONTH)].str.replace(r"[\sT,].*", "", regex=True)
+    dates = dates.drop_duplicates()
+    parts = dates.str.extract(DAY_AND_MONTH)
+    first, second, last = (parts[i].astype(int) for i in (0, 2, 3))
+    if dayfirst is None and first.min() > 12 and last.max() <= 31:
+        problem = "the date {} may have its year first or last; write years in full"
+        is_slowest = first.nunique() <= last.nunique()
+        table.refuse(is_slowest, dates, f"{problem}, or pass dayfirst=True if it is last")
+    if dayfirst is None:
+        has_dots = len(dates) > 0 and (parts[1] == ".").all()  # no country writes month.day.year
+        dayfirst = bool((first > 12).any() or (has_dots and (second <= 12).all()))
+        if not dayfirst and (second <= 12).all():
+            problem = "the date {} may have its day or its month first; pass dayfirst=True or False"
+            table.refuse(first != second, dates, problem)
+    order = "its month first, and others their day" if dayfirst else "no month first"
+    problem = f"the date {{}} has {order}; correct it or dayfirst="
+    table.refuse((second if dayfirst else first) > 12, dates, problem)
+    return dayfirst
