@@ -3,12 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from unigo.data.panel import Panel
 
 TOLERANCE, QUIET_STEPS = 1e-4, 10  # the paper's A.1
 MAJORITY = 0.9
+NINETY_PERCENT = 3.3  # of a normal distribution lie in a band of so many deviations
+WIDEST = 0.4  # that noise may make a camp
 
 
 class Outcome(NamedTuple):
@@ -22,20 +25,37 @@ class Outcome(NamedTuple):
 
 
 def outcome(run: Panel | np.ndarray, *, camp_width: float = 0.1) -> Outcome:
-    """How a run ends: a panel from `simulate`, or one steps × nodes array from `sweep`.
+    """How a run ends: any panel, or one steps × nodes array from `sweep`.
 
-    A camp is a band of opinions `camp_width` wide. It is consensus if one camp holds 90% of the
-    nodes, polarization if two well-parted camps do, and otherwise fragmentation. Opinions are
-    first averaged over the last tenth of the run, so that noise does not hide the camps.
+    It is consensus if one camp holds 90% of the nodes, polarization if two well-parted camps do,
+    and otherwise fragmentation. A camp is a band of opinions `camp_width` wide, widened for noise;
+    two camps may be of any width if a clear gap parts them. Each user counts by their mean over the
+    last tenth of the run, or else by their latest post.
     """
     values = run.unit_values() if isinstance(run, Panel) else np.asarray(run)
     if values.ndim != 2:
         raise ValueError(f"expected one run of steps × nodes, got shape {values.shape}")
-    movement = np.abs(np.diff(values, axis=0)).mean(axis=1)
-    final = values[-max(1, len(values) // 10) :].mean(axis=0)
-    if np.isnan(movement).any() or np.isnan(final).any():
-        raise ValueError("outcome needs a complete run, and this one has silent cells")
-    return Outcome(_first_quiet_step(movement), _state(np.sort(final), camp_width))
+    moves = np.abs(np.diff(values, axis=0))
+    movement = moves.mean(axis=1)
+    if np.isnan(movement).any():
+        movement = pd.DataFrame(moves).mean(axis=1).to_numpy()
+    final, blur = _final_opinions(values)
+    return Outcome(_first_quiet_step(movement), _state(np.sort(final), camp_width, blur))
+
+
+def _final_opinions(values: np.ndarray) -> tuple[np.ndarray, float]:
+    """The opinions of those who ever posted, and the deviation that noise leaves in them."""
+    tenth = max(1, len(values) // 10)
+    end, recent = values[-tenth:], values[-max(tenth, 3) :]
+    final, moves = end.mean(axis=0), np.diff(recent, axis=0)
+    if np.isnan(final).any() or np.isnan(moves).any():
+        filled = pd.DataFrame(values).ffill()
+        final = pd.DataFrame(end).mean().fillna(filled.iloc[-1]).dropna().to_numpy()
+        moves = (values - filled.shift().to_numpy())[-len(recent) :]
+    if not len(final):
+        raise ValueError("the run holds no opinion")
+    moves, posts = moves[~np.isnan(moves)], max(1, (~np.isnan(end)).sum() / len(final))
+    return final, float(np.sqrt(np.square(moves).sum() / max(1, len(moves)) / posts))
 
 
 def with_outcomes(runs: dict[str, Panel]) -> dict[str, Panel]:
@@ -55,15 +75,29 @@ def _first_quiet_step(movement: np.ndarray) -> int | None:
     return int(quiet.argmax()) if quiet.any() else None
 
 
-def _state(opinions: np.ndarray, width: float) -> str:
+def _state(opinions: np.ndarray, width: float, blur: float) -> str:
+    noisy = max(width, min(width + NINETY_PERCENT * blur, WIDEST))
+    state = _narrow_camps(opinions, width) or _wide_camps(opinions, width)
+    return state or _narrow_camps(opinions, noisy) or "fragmentation"
+
+
+def _narrow_camps(opinions: np.ndarray, width: float) -> str | None:
     first = _largest_camp(opinions, width)
     if len(first) >= MAJORITY * len(opinions):
         return "consensus"
     # Leaving a margin stops one broad crowd from passing as two camps side by side.
     apart = opinions[(opinions < first[0] - width) | (opinions > first[-1] + width)]
     second = _largest_camp(apart, width)
-    is_two_camps = len(first) + len(second) >= MAJORITY * len(opinions)
-    return "polarization" if is_two_camps else "fragmentation"
+    return "polarization" if len(first) + len(second) >= MAJORITY * len(opinions) else None
+
+
+def _wide_camps(opinions: np.ndarray, width: float) -> str | None:
+    """Leave out strays, and cut at every gap that is too wide to be chance."""
+    below, above = np.searchsorted(opinions, [opinions - width / 4, opinions + width / 4])
+    crowded = opinions[above - below >= 0.15 * np.median(above - below)]
+    cuts = np.flatnonzero(np.diff(crowded) > max(width / 2, 8 / len(opinions))) + 1
+    sizes = np.sort(np.diff([0, 0, *cuts, len(crowded)])) / len(opinions)
+    return "polarization" if sizes[-2] > 1 - MAJORITY and sizes[-2:].sum() >= MAJORITY else None
 
 
 def _largest_camp(opinions: np.ndarray, width: float) -> np.ndarray:
