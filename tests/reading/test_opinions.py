@@ -431,3 +431,10 @@ def test_ids_that_we_made_harmless_read_back(tmp_path):
 
 def test_ids_that_differ_by_case_are_two_users_if_both_tables_have_both(read):
     assert list(read("ab,AB\n", "ab,1,0\nAB,1,\n").nodes) == ["AB", "ab"]
+
+
+def test_a_field_too_many_is_refused_in_any_row(read, monkeypatch):
+    monkeypatch.setattr(files, "CHUNK", 3)
+    for before in range(4):
+        with pytest.raises(ValueError, match=f"row {6 + before}"):
+            read(posts=POSTS + "b,2,0\n" * before + "a,5,0,5\nb,5,0\n")

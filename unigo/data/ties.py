@@ -72,6 +72,14 @@ class Ties:
         ends = np.maximum.reduceat(ends, first)
         return cls(np.searchsorted(first, indptr), speakers, totals, starts[first], ends)
 
+    def mutual(self) -> "Ties":
+        """With each spell the other way too."""
+        nodes, numbers = len(self.indptr) - 1, np.arange(len(self.speakers), dtype=np.int32)
+        forth = sparse.csr_array((numbers, self.speakers, self.indptr), (nodes, nodes))
+        both = sparse.hstack([forth.T.tocsr(), forth], format="csr")
+        spells = (column[both.data] for column in (self.weights, self.starts, self.ends))
+        return Ties(both.indptr, both.indices % nodes, *spells)
+
     def at(self, step: int) -> sparse.csr_array:
         """The graph at a step."""
         ties, nodes = self._only((self.starts <= step) & (step < self.ends)), len(self.indptr) - 1
@@ -85,7 +93,7 @@ class Ties:
 
     def until(self, steps: int) -> "Ties":
         """What is known of the first `steps` steps: no later tie, and no later end of one."""
-        ends = np.where(self.ends >= steps, FOREVER, self.ends).astype(np.int32)
+        ends = np.where(self.ends >= steps, np.int32(FOREVER), self.ends)
         ties = Ties(self.indptr, self.speakers, self.weights, self.starts, ends)
         return ties._only(self.starts < steps)
 
@@ -95,6 +103,6 @@ class Ties:
         return [range(*ends) for ends in pairwise(np.union1d(changes, [0, steps]).tolist())]
 
     def _only(self, is_kept: np.ndarray) -> "Ties":
-        indptr = np.concatenate([[0], np.cumsum(is_kept)])[self.indptr]
+        indptr = np.searchsorted(np.flatnonzero(is_kept), self.indptr)
         spells = self.speakers, self.weights, self.starts, self.ends
         return Ties(indptr, *(column[is_kept] for column in spells))

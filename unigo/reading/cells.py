@@ -70,7 +70,8 @@ def ids(table: Table, column: pd.Series, role: str) -> pd.Series:
         table.refuse(np.spacing(np.abs(column.to_numpy())) > 1, column, problem)
         return column.astype(np.int64)
     if isinstance(column.dtype, pd.StringDtype):
-        table.refuse(column.str.fullmatch(r"\d(?:[.,]\d+)?[eE]\+\d\d"), column, problem)
+        some = column[column.str.contains("+", regex=False)]
+        table.refuse(some.str.fullmatch(r"\d(?:[.,]\d+)?[eE]\+\d\d"), some, problem)
     return column
 
 

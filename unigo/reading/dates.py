@@ -32,14 +32,16 @@ COMPACT = {
 
 def parse_times(table: Table, column: pd.Series, dayfirst: bool | None) -> pd.Index:
     """Each row's time, as a number or a timestamp."""
-    codes, distinct = pd.factorize(filled(table, column, "time"))
-    if isinstance(distinct, pd.PeriodIndex):
-        distinct = distinct.to_timestamp()
-    if not isinstance(distinct, pd.DatetimeIndex):
-        first_rows = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
-        text = text_of(distinct).set_axis(column.index[first_rows])
-        distinct = _parse(table, text.str.removesuffix(".0"), dayfirst)
-    return distinct[codes]
+    column = filled(table, column, "time")
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    if pd.api.types.is_datetime64_any_dtype(column):
+        return pd.DatetimeIndex(column.array)
+    if column.head(10_000).nunique() > 5_000:  # too few repeat to be worth finding
+        return _parse(table, column.astype(str), dayfirst)
+    codes = pd.factorize(column)[0]
+    is_first = np.diff(np.maximum.accumulate(codes), prepend=-1) > 0
+    return _parse(table, text_of(column[is_first]), dayfirst)[codes]
 
 
 def are_dates(cells: Any) -> pd.Series:
@@ -63,14 +65,16 @@ def as_dates(values: pd.Index) -> pd.Index:
 
 
 def _parse(table: Table, text: pd.Series, dayfirst: bool | None) -> pd.Index:
+    if text.iloc[0].endswith(".0"):
+        text = text.str.removesuffix(".0")
     for pattern, layout in COMPACT.items():
-        if re.fullmatch(pattern, text.iloc[0]) and text.str.fullmatch(pattern).all():
+        if _all_match(text, pattern):
             weekday = ("1", "%u") if "%V" in layout else ("", "")
             digits = text.str.replace(r"\D", "", regex=True) + weekday[0]
             dates = pd.to_datetime(digits, format=layout + weekday[1], errors="coerce")
             table.refuse(dates.isna(), text, NOT_A_DATE)
             return pd.DatetimeIndex(dates)
-    if text.str.fullmatch(r"\d{4}-?[Qq][1-4]").all():
+    if _all_match(text, r"\d{4}-?[Qq][1-4]"):
         return pd.PeriodIndex(text, freq="Q").to_timestamp()
     is_numeric = text.str.fullmatch(NUMBER)
     if not is_numeric.all():
@@ -81,6 +85,10 @@ def _parse(table: Table, text: pd.Series, dayfirst: bool | None) -> pd.Index:
     table.refuse(np.abs(values) >= 2**62, text, "the time {} is too large")
     is_exact = text.str.isdigit().all()
     return pd.Index(text.astype("int64[pyarrow]").to_numpy(np.int64) if is_exact else values)
+
+
+def _all_match(text: pd.Series, pattern: str) -> bool:
+    return bool(re.fullmatch(pattern, text.iloc[0]) and text.str.fullmatch(pattern).all())
 
 
 def _parse_dates(table: Table, text: pd.Series, dayfirst: bool | None) -> pd.DatetimeIndex:

@@ -37,7 +37,7 @@ class Edges:
     nodes: pd.Index  # with those that have no edge
     sources: np.ndarray
     targets: np.ndarray
-    directed: Any  # for all edges, or an array
+    directed: bool
     weights: np.ndarray | None = None
     times: pd.Series | None = None
     other_ids: tuple[pd.Index, ...] = ()  # what else the nodes may go by
@@ -147,7 +147,7 @@ def _from_matrix(table: Table, matrix: Any, nodes: pd.Index) -> Edges:
     matrix = sparse.csr_array(matrix, dtype=float)
     if (matrix.data < 0).any():
         raise table.error("the matrix has negative ties, and the rules know no foes; remove them")
-    directed = (matrix != matrix.T).nnz > 0
+    directed = bool((matrix != matrix.T).nnz)
     ties = matrix.tocoo() if directed else sparse.triu(matrix, format="coo")
     return Edges(table, "a matrix", nodes, ties.row, ties.col, directed, ties.data)
 
@@ -167,14 +167,24 @@ def _from_list(table: Table, directed: bool | None, roles: Roles, names: Names) 
         found = dict(zip(roles, table.unused(found), strict=False))
     if missing := sorted(ENDS - found.keys()):
         raise table.lacks(missing)
+    if directed is None:
+        table, directed = _by_type(table, found)
     cells = table.cells.reindex(columns=range(max(2, table.cells.shape[1])))
     ends = [ids(table, cells[found[role]], role) for role in ("source", "target")]
-    places, nodes = pd.factorize(pd.concat(ends))
-    kinds = [i for i in table.unused(found) if plain(table.header[i]) == "type"]
-    is_directed = text_of(cells[kinds[0]]).str.lower().eq("directed").to_numpy() if kinds else False
-    sources, targets = np.split(places, 2)
-    edges = Edges(table, "a list", nodes, sources, targets, directed or is_directed)
-    return _with_attributes(edges, found, names)
+    places, nodes = pd.factorize(pd.concat(ends, ignore_index=True))
+    sources, targets = np.split(places.astype(np.int32), 2)
+    return _with_attributes(Edges(table, "a list", nodes, sources, targets, directed), found, names)
+
+
+def _by_type(table: Table, found: dict[str, int]) -> tuple[Table, bool]:
+    """Whether Gephi's Type calls any edge directed. If so, the others get a row for each way."""
+    for column in table.find({"type": ["type"]}).values():
+        is_directed = text_of(table.cells[column]).str.lower() == "directed"
+        if is_directed.any():
+            swap = {found["source"]: found["target"], found["target"]: found["source"]}
+            back = table.cells[~is_directed.to_numpy()].rename(columns=swap)
+            return replace(table, cells=pd.concat([table.cells, back])), True
+    return table, False
 
 
 def _by_position(table: Table) -> dict[str, int]:
@@ -219,4 +229,5 @@ def _with_attributes(edges: Edges, found: dict[str, int], names: Names) -> Edges
     if times is not None and (times.isna() | (times == "")).all():
         times = None
     read_as = ": ".join(filter(None, [edges.read_as, table.describe(found)]))
-    return replace(edges, read_as=read_as, weights=weights, times=times)
+    table = replace(table, cells=table.cells.head(1).astype(object))  # to free the text
+    return replace(edges, table=table, read_as=read_as, weights=weights, times=times)

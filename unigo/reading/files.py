@@ -22,6 +22,7 @@ from unigo.reading.tables import Roles, Table, from_frame, plain
 
 MAX_FILE_BYTES = 4 * 10**9
 HEAD_ROWS = 200
+CHUNK = 30_000  # rows that are Python strings at one time
 SEPARATORS = "\t;|, "  # in order of trust, since commas and spaces also occur inside values
 
 # Nullable integers keep long ids exact among blanks. Survey answers are read as their codes.
@@ -108,16 +109,21 @@ def _read_text(file: TextIO, roles: Roles, origin: str) -> Table:
 
 def _parse(file: TextIO, separator: str, width: int, start: int) -> pd.DataFrame:
     """The rest of the file as text cells, every row of it or none."""
-    options = {"dtype": str, "na_filter": False, "skip_blank_lines": False, "chunksize": 10**6}
+    options = {"dtype": str, "na_filter": False, "skip_blank_lines": False, "chunksize": CHUNK}
     sep = r"\s+" if separator == " " else separator
-    try:
-        chunks = pd.read_csv(file, sep=sep, names=range(width), skipinitialspace=True, **options)
+    fix = f"quote values that hold {separator!r} or a quotation mark"
+    try:  # with a spare column, since pandas 3.0 cuts a long row short if it begins a chunk
+        chunks = pd.read_csv(
+            file, sep=sep, names=range(width + 1), skipinitialspace=True, **options
+        )
         cells = pd.concat(chunks, ignore_index=True)
     except pd.errors.ParserError as error:
-        message = re.sub(r"line (\d+)", lambda line: f"row {int(line[1]) + start}", str(error))
-        message = re.sub(r"(?<=at row )\d+", lambda row: f"{int(row[0]) + start + 1}", message)
-        fix = f"quote values that hold {separator!r} or a quotation mark"
-        raise ValueError(f"{message.strip()}; {fix}") from error
+        if not (place := re.search(r"(line|row) (\d+)", str(error))):
+            raise
+        row = int(place[2]) + start + (place[1] == "row")
+        raise ValueError(f"row {row} has too many fields, or never ends; {fix}") from error
+    if (is_long := cells.pop(width) != "").any():
+        raise ValueError(f"row {is_long.argmax() + start + 1} has over {width} fields; {fix}")
     long = pd.concat(cells[i][cells[i].str.contains("\n", regex=False)] for i in cells)
     parts = long.str.replace(", ", "").str.count(re.escape(separator))  # less the commas of prose
     if len(long) and (parts >= long.str.count("\n+") * (width - 1)).all():
@@ -132,8 +138,8 @@ def _tidy(cells: pd.DataFrame, start: int, origin: str) -> Table:
     """Text cells without padding, `save_csv`'s apostrophes, comments, or empty rows and columns."""
     if cells.empty:
         return Table(pd.DataFrame(), origin, start)
-    cells = cells.apply(lambda column: column.str.strip())
     for i in cells:
+        cells[i] = cells[i].str.strip()
         if cells[i].str.startswith("'").any():
             cells[i] = cells[i].str.replace(f"^'({FORMULA})", r"\1", regex=True).str.strip()
     cells.index = pd.RangeIndex(start + 1, start + 1 + len(cells))

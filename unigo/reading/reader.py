@@ -94,7 +94,7 @@ def read(
         scale,
         name=Path(opinions).name if isinstance(opinions, str | PathLike) else "your data",
         notes=dict(+maker.notes),
-        given_directed=any(np.any(graph.directed) for graph in graphs),
+        given_directed=any(graph.directed for graph in graphs),
         changes=changes,
         read_as={"edges read as": graphs[-1].read_as, "opinions read as": posts.read_as},
         binned=is_binned or maker.is_binned,

@@ -46,11 +46,11 @@ class TieMaker:
         if lasting:
             ends[has_time] = (seen + min(lasting, 10**9)).clip(0, steps)
         self.notes["edges outside the steps left out"] = int((starts >= ends).sum())
-        return self._merged(edges, starts, ends).until(steps)
+        return self._ties(edges, starts, ends)
 
     def fixed(self, edges: Edges) -> Ties:
         starts = np.zeros(len(edges.sources), np.int32)
-        return self._merged(edges, starts, starts + self.line.steps)
+        return self._ties(edges, starts, starts + self.line.steps)
 
     def _place(
         self, table: Table, column: pd.Series, earliest: int = -1
@@ -67,25 +67,23 @@ class TieMaker:
         self.is_binned |= is_binned
         return times, steps
 
+    def _ties(self, edges: Edges, starts: np.ndarray, ends: np.ndarray) -> Ties:
+        ties = self._merged(edges, starts, ends).until(self.line.steps)
+        return ties if edges.directed else ties.mutual()
+
     def _merged(self, edges: Edges, starts: np.ndarray, ends: np.ndarray) -> Ties:
-        is_loop = edges.sources == edges.targets
-        has_weight = True if edges.weights is None else edges.weights > 0
-        is_kept = ~is_loop & has_weight & (starts < ends)
-        is_mutual = is_kept & np.logical_not(edges.directed)
-
-        def both_ways(forth: np.ndarray, back: np.ndarray) -> np.ndarray:
-            return np.concatenate([forth[is_kept], back[is_mutual]])
-
-        pairs = both_ways(edges.sources, edges.targets).astype(np.int64) * self.nodes
-        pairs += both_ways(edges.targets, edges.sources)
-        weights = None if edges.weights is None else both_ways(edges.weights, edges.weights)
-        spells = both_ways(starts, starts), both_ways(ends, ends)
-        ties = Ties.merged(self.nodes, pairs, *spells, weights)
-        merged = (len(pairs) - len(ties.weights)) // (1 if np.any(edges.directed) else 2)
+        """One spell for each stretch of each tie, with a mutual one from its lower end."""
+        sources, targets, weights = edges.sources, edges.targets, edges.weights
+        is_loop = sources == targets
+        is_void = ~is_loop & (False if weights is None else weights == 0)
+        is_kept = ~is_loop & ~is_void & (starts < ends)
+        if not edges.directed:
+            sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
+        pairs = sources[is_kept].astype(np.int64) * self.nodes + targets[is_kept]
+        weights = None if weights is None else weights[is_kept]
+        ties = Ties.merged(self.nodes, pairs, starts[is_kept], ends[is_kept], weights)
         self.notes["titles, comments and empty rows"] += edges.table.skipped
         self.notes["self-loops left out"] += int(is_loop.sum())
-        self.notes["edges of weight 0 left out"] += int(
-            (~is_loop & np.logical_not(has_weight)).sum()
-        )
-        self.notes["edges merged with another"] += merged
+        self.notes["edges of weight 0 left out"] += int(is_void.sum())
+        self.notes["edges merged with another"] += len(pairs) - len(ties.weights)
         return ties

@@ -25,7 +25,7 @@ def number_users(
     digits = np.where(text.str.isdigit(), text.str.len(), np.inf)  # so that 9 comes before 10
     order = pd.DataFrame({"digits": digits, "text": text}).sort_values(["digits", "text"]).index
     nodes = nodes[order]
-    *places, users = [nodes.get_indexer(ids) for ids in lists]
+    *places, users = [nodes.get_indexer(ids).astype(np.int32) for ids in lists]
     has_ties, has_posts = np.zeros((2, len(nodes)), bool)
     has_ties[np.concatenate(places)] = has_posts[users] = True
     for edges, place in zip(graphs, places, strict=True):
