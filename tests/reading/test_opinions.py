@@ -76,6 +76,10 @@ def test_wide_files(read, corner):
     assert_clean(read(posts=f"{corner},b,a,007\n1,-0.5,0.25,\n2,,NA,1\n4,,0.75,\n"))
 
 
+def test_a_wide_file_may_have_its_times_last(read):
+    assert_clean(read(posts="b,a,007,time\n-0.5,0.25,,1\n,NA,1,2\n,0.75,,4\n"))
+
+
 def test_a_wide_file_of_two_numbered_users_is_not_taken_for_posts(read):
     panel = read("1,2\n", "time,1,2\n0,0.1,0.2\n1,0.3,0.4\n")
     assert_array_equal(panel.values, [[0.1, 0.2], [0.3, 0.4]])
@@ -223,6 +227,7 @@ def test_repeats_loops_and_blanks_are_counted(read):
         ({"edges": "user,time,rating\na,1,good\n", "posts": EDGES}, "these look swapped"),
         ({"edges": "time,a,b\n1,0,1\n", "posts": EDGES}, "swapped"),
         ({"edges": "a,1,0.5\nb,1,1\n", "posts": "a,b\n"}, "swapped"),
+        ({"posts": "id,w1,w2\na,0,1\nb,1,1\nMean,0.5,1\n"}, "'Mean' looks like no user"),
         ({"topic": "guns"}, "no column for the topic"),
     ],
 )
@@ -253,7 +258,7 @@ def test_editing_the_table_leaves_the_panel_alone(read):
 IDS = (
     st.text("ab01 ,;\"'.=$é#-", min_size=1, max_size=5)
     .map(str.strip)
-    .filter(lambda s: s and s[0] not in "#'")
+    .filter(lambda s: s and s[0] not in "#'" and s[-1] != ".")
 )
 
 

@@ -73,7 +73,7 @@ def read_edges(source: Any, directed: bool | None, names: Names, encoding: str) 
     elif sparse.issparse(source):
         edges = _from_matrix(Table(pd.DataFrame(), "the matrix"), source, as_adjacency(source)[1])
     else:
-        table = load_table(source, "edges", roles, encoding)
+        table = load_table(source, "edges", dict(list(roles.items())[:3]), encoding)
         if is_file and table.cells.empty and not table.header:
             raise ValueError(f"{table.origin} is empty; for a graph without ties, give it a header")
         table = _without_numbering(table)
@@ -160,7 +160,8 @@ def _from_list(table: Table, directed: bool | None, roles: Roles, names: Names) 
             f"its columns {table.first_row!r:.200} are those of opinions, so these look swapped; "
             "pass the edges first, and then the opinions"
         )
-    if len(named) >= 2 or ENDS & names.keys():
+    names_more = replace(table, header=table.first_row[2:] or [""]).names(roles)
+    if named >= ENDS or names_more or ENDS & names.keys():
         table = table.with_header()
     found = table.find(roles) if table.header else _by_position(table)
     if len(table.unused(found)) == 2 and not found:  # a DataFrame, whose header is never in doubt
@@ -197,7 +198,7 @@ def _by_position(table: Table) -> dict[str, int]:
     if width not in (0, 2, 3):
         raise table.error(
             f"there are {width} column(s) and no header that names source and target; give it "
-            "one, or name its own with columns="
+            "one, or name its own with columns=. A matrix needs the same ids above and beside it"
         )
     return dict(zip(EDGE_ROLES, range(max(2, width)), strict=False)) | found
 

@@ -17,7 +17,7 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from unigo.reading.cells import FORMULA
+from unigo.reading.cells import FORMULA, text_of
 from unigo.reading.tables import Roles, Table, from_frame, plain
 
 MAX_FILE_BYTES = 4 * 10**9
@@ -64,14 +64,19 @@ def load_table(source: Any, content: str, roles: Roles, encoding: str = "utf-8-s
         if suffix in BINARY:
             return from_frame(BINARY[suffix](path), str(path))
         if suffix in (".jsonl", ".ndjson", ".json"):
-            # Not read_json, which rounds long ids in a column with blanks.
-            rows = [json.loads(line) for line in file if line.strip()]
-            return from_frame(pd.DataFrame(rows, dtype=object).astype(str), str(path))
+            return from_frame(_records(file.read()), str(path))
         if suffix in WORKBOOKS:
             sheet = pd.read_excel(path, header=None, dtype=object, na_filter=False).apply(_shown)
             start = _first_row(sheet.head(HEAD_ROWS).to_numpy().tolist(), roles)
             return _tidy(sheet.iloc[start:], start, str(path))
         return _read_text(file, roles, str(path))
+
+
+def _records(text: str) -> pd.DataFrame:
+    """JSON lines or a JSON array. `pd.read_json` would round long ids in a column with blanks."""
+    lines = (line for line in text.split("\n") if line.strip())
+    rows = json.loads(text) if text.lstrip().startswith("[") else list(map(json.loads, lines))
+    return pd.DataFrame(rows, range(1, len(rows) + 1), dtype=object).apply(text_of)
 
 
 def _shown(column: pd.Series) -> pd.Series:
@@ -144,7 +149,7 @@ def _tidy(cells: pd.DataFrame, start: int, origin: str) -> Table:
             cells[i] = cells[i].str.replace(f"^'({FORMULA})", r"\1", regex=True).str.strip()
     cells.index = pd.RangeIndex(start + 1, start + 1 + len(cells))
     filled = cells != ""
-    is_comment = cells[0].str.startswith("# ") & (cells.index > start + 1)
+    is_comment = cells[0].str.match("# |```") & (cells.index > start + 1)
     keep = filled.any(axis=1) & ~is_comment
     cells = cells.loc[keep, filled[keep].any()]
     cells = cells.set_axis(range(cells.shape[1]), axis=1)

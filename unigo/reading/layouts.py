@@ -39,7 +39,7 @@ def read_posts(
 ) -> Posts:
     """`known` holds the ids in the edges, which tell users from times and from headings."""
     roles = with_names(ROLES, names)
-    table = load_table(source, "opinions", roles, encoding)
+    table = load_table(source, "opinions", with_names(OPINION_ROLES, names), encoding)
     if table.is_text and not table.header and _is_a_header(table, roles, known, layout):
         table = table.with_header()
     if table.cells.empty:
@@ -72,7 +72,8 @@ def _is_a_header(table: Table, roles: Roles, known: set[str], layout: str | None
     """Whether a file's first row is a header, and not data."""
     first, *others = table.first_row or [""]
     if first in known or are_dates([first]).all():
-        return len(table.names(roles)) >= 3
+        named = table.names(roles)
+        return len(named) >= 3 or ("time" in named and not are_numbers(others))
     are_years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in others)
     is_word = not are_numbers([first]) and (len(others) != 2 or layout not in (None, "long"))
     is_corner = plain(first) in ("", *roles["user"], *roles["time"])

@@ -49,7 +49,9 @@ class Table:
         return table
 
     def without_empty_rows(self) -> "Table":
-        cells = self.cells if self.is_text else self.cells.dropna(how="all")
+        cells = self.cells
+        if not self.is_text:
+            cells = cells[(cells.notna() & (cells != "")).any(axis=1)]
         return replace(self, cells=cells, skipped=self.skipped + len(self.cells) - len(cells))
 
     def names(self, roles: Roles) -> set[str]:

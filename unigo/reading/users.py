@@ -10,6 +10,8 @@ import pandas as pd
 from unigo.reading.edges import Edges
 from unigo.reading.layouts import Posts
 
+TOTAL = "(grand )?total|sum|mean|average"
+
 
 def number_users(
     graphs: list[Edges], posts: Posts, as_text: bool
@@ -24,13 +26,15 @@ def number_users(
     text = nodes.map(str).astype(str)
     digits = np.where(text.str.isdigit(), text.str.len(), np.inf)  # so that 9 comes before 10
     order = pd.DataFrame({"digits": digits, "text": text}).sort_values(["digits", "text"]).index
-    nodes = nodes[order]
+    nodes, text = nodes[order], text[order]
     *places, users = [nodes.get_indexer(ids).astype(np.int32) for ids in lists]
     has_ties, has_posts = np.zeros((2, len(nodes)), bool)
     has_ties[np.concatenate(places)] = has_posts[users] = True
     for edges, place in zip(graphs, places, strict=True):
         _check_ids_match(edges, posts, has_posts[place])
-    _check_spellings(text[order], has_ties, has_posts)
+    _check_spellings(text, has_ties, has_posts)
+    if len(totals := text[~has_ties & text.str.fullmatch(TOTAL, case=False)]):
+        raise posts.table.error(f"{totals[0]!r} looks like no user; remove it, or give it a tie")
     renumbered = [
         replace(edges, nodes=nodes, sources=place[edges.sources], targets=place[edges.targets])
         for edges, place in zip(graphs, places, strict=True)
@@ -56,7 +60,7 @@ def _check_ids_match(edges: Edges, posts: Posts, has_posts: np.ndarray) -> None:
 
 def _check_spellings(ids: pd.Index, has_ties: np.ndarray, has_posts: np.ndarray) -> None:
     """Ids are never altered, so two that look alike are two users only if both tables have both."""
-    looks = pd.Series(ids.str.lower())
+    looks = pd.Series(ids.str.lower().str.replace(r"(\w)[. \x00]+$", r"\1", regex=True))
     is_foreign = ~ids.str.isascii()
     looks[is_foreign] = [_look(text) for text in ids[is_foreign]]
     is_doubtful = looks.duplicated(keep=False) & ~(has_ties & has_posts)
