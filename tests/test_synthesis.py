@@ -1,11 +1,13 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import unigo
-from tests.support import kill_when
+from tests.support import ROOT, kill_when
 from unigo.datasets import grid
-from unigo.datasets.corpus import Corpus
+from unigo.datasets.corpus import Corpus, runs_file
 from unigo.datasets.synthesis import draw_evenly, split_by_graph, synthesise
 
 
@@ -62,3 +64,32 @@ def test_a_killed_build_resumes_to_the_same_corpus_on_other_workers(corpus, tmp_
 def test_a_corpus_is_not_reused_with_other_settings(corpus):
     with pytest.raises(ValueError, match="keep is 60 there and 61 here"):
         synthesise(corpus.folder, **corpus.settings | {"keep": 61})
+
+
+def zeroed(data):
+    return data[:-100] + bytes(40) + data[-60:]
+
+
+@pytest.mark.parametrize("damage", [zeroed, lambda data: data[:-9], lambda data: b""])
+@pytest.mark.parametrize("content", ["opinions", "confidence"])
+@pytest.mark.parametrize("has_checksums", [True, False])
+def test_a_damaged_run_is_named(corpus, tmp_path, damage, content, has_checksums):
+    source = corpus.folder if has_checksums else ROOT / "tests" / "stored" / "format_1" / "corpus"
+    copy = Corpus(shutil.copytree(source, tmp_path / "copy"))
+    path = runs_file(copy.folder, copy.runs.graph.iloc[-1], content)
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(ValueError, match=f"{path.name} is damaged"):
+        [copy.read(run, content) for run in range(len(copy))]
+
+
+def test_the_zeros_that_noise_makes_are_no_damage_and_an_index_is_built_again(corpus, tmp_path):
+    index = shutil.copytree(corpus.folder, tmp_path / "copy") / "index.csv"
+    corpus.grid.filter(regex="^(?!.*crc32)").to_csv(index, index=False)
+    old = Corpus(index.parent)
+    assert sum((old[run].values == 0).sum() for run in range(60)) > 0
+    index.write_bytes(index.read_bytes()[:-500])
+    with pytest.raises(ValueError, match=r"index\.csv is cut short"):
+        Corpus(index.parent)
+    index.unlink()
+    again = synthesise(index.parent, **corpus.settings, workers=1)
+    pd.testing.assert_frame_equal(again.grid, corpus.grid)

@@ -1,7 +1,9 @@
 """A UniSyn corpus on disk."""
 
+import zlib
 from os import PathLike
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from unigo.data.panel import Panel
 from unigo.dynamics.rule import Rule
 from unigo.storage import load_arrays
 
+CONTENTS = "confidence", "opinions"
 PAPER_TABLE_4 = {"runs": 3878, "mean nodes": 1652.4, "mean edges": 16336.11}
 
 
@@ -45,8 +48,13 @@ class Corpus:
             )
         self.settings = load_arrays(self.folder / "settings.safetensors")[1]
         self.grid = pd.read_csv(self.folder / "index.csv")
+        rows = self.grid.groupby("graph").size()
+        graphs = len(list((self.folder / "graphs").glob("[0-9]*")))
+        if self.grid.kept.dtype != bool or rows.nunique() > 1 or len(rows) < graphs:
+            raise ValueError(f"{self.folder / 'index.csv'} is cut short; delete it and build again")
         self.runs = self.grid[self.grid.kept].reset_index(drop=True)
         self._slots = self.runs.groupby("graph").cumcount().to_numpy()
+        self._checked: set[tuple[int, str]] = set()
 
     def __len__(self) -> int:
         return len(self.runs)
@@ -98,6 +106,29 @@ class Corpus:
         return pd.DataFrame([load_arrays(file)[1]["seconds"] for file in files]).sum()
 
     def read(self, run: int, content: str) -> np.ndarray:
-        """A run's "opinions" or its nodes' "confidence", memory-mapped."""
+        """A run's "opinions" or its nodes' "confidence", memory-mapped and checked at first use."""
         path = runs_file(self.folder, self.runs.graph.iloc[run], content)
-        return np.load(path, mmap_mode="r", allow_pickle=False)[self._slots[run]]
+        try:
+            values = np.load(path, mmap_mode="r", allow_pickle=False)[self._slots[run]]
+        except (ValueError, EOFError, IndexError, TokenError) as error:
+            raise _damaged(path, "it is cut short, or its header is lost") from error
+        if (run, content) not in self._checked and not self._is_whole(run, content, values):
+            raise _damaged(path, f"run {run} is not as it was stored")
+        self._checked.add((run, content))
+        return values
+
+    def _is_whole(self, run: int, content: str, values: np.ndarray) -> bool:
+        if f"{content}_crc32" in self.runs:
+            return zlib.crc32(values.data) == self.runs[f"{content}_crc32"].iloc[run]
+        # Release 0.1 stored no checksums. Damage leaves zeros, which a run reaches only by noise.
+        if content == "confidence" or values.all():
+            return bool(values.all())
+        rule, (steps, nodes) = self.runs.iloc[run], np.nonzero(values == 0)
+        within = values[steps - 1, nodes] - self.read(run, "confidence")[nodes]
+        least_mean = np.maximum(within, values.min(axis=1)[steps - 1])
+        least = rule.stubbornness * values[0, nodes] + (1 - rule.stubbornness) * least_mean
+        return bool(steps.all() and rule.noise and (least <= rule.noise / 2 + 1e-6).all())
+
+
+def _damaged(path: Path, cause: str) -> ValueError:
+    return ValueError(f"{path} is damaged: {cause}. Delete index.csv and build the corpus again")

@@ -1,6 +1,7 @@
 """Build the UniSyn corpus (the paper's 4.2 and A.1): run the grid, filter it, and keep a draw."""
 
 import time
+import zlib
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
@@ -12,7 +13,7 @@ from scipy import sparse
 
 from unigo.checks import whole_number
 from unigo.data.graphs import as_adjacency
-from unigo.datasets.corpus import Corpus, graph_file, load_graph, runs_file
+from unigo.datasets.corpus import CONTENTS, Corpus, graph_file, load_graph, runs_file
 from unigo.datasets.grid import RULE_SETTINGS, GraphSetting, graph_settings
 from unigo.dynamics.communities import communities
 from unigo.dynamics.outcomes import outcome
@@ -62,7 +63,9 @@ def synthesise(
         index["kept"] = index.index.isin(draw_evenly(index[index.survives], keep, rng))
         chosen = index[index.kept].groupby("graph").setting
         stores = [(folder, number, kept.tolist(), seed) for number, kept in chosen]
-        run_jobs(_store, stores, workers, "kept runs")
+        columns = [f"{content}_crc32" for content in CONTENTS]
+        index[columns] = 0
+        index.loc[index.kept, columns] = np.vstack(run_jobs(_store, stores, workers, "kept runs"))
         with atomic(folder / "index.csv") as scratch:  # last, as the sign of a whole corpus
             index.to_csv(scratch, index=False)
     return Corpus(folder)
@@ -126,13 +129,13 @@ def _survey(folder: Path, number: int, graph: GraphSetting, seed: int) -> pd.Dat
     )
 
 
-def _store(folder: Path, number: int, settings: list[int], seed: int) -> None:
-    """Run the kept settings again: that is far cheaper than to have stored the whole grid."""
-    if runs_file(folder, number, "opinions").exists():
-        return
+def _store(folder: Path, number: int, settings: list[int], seed: int) -> np.ndarray:
+    """Run the kept settings again, which is cheaper than to store all; return their checksums."""
+    paths = [runs_file(folder, number, content) for content in CONTENTS]
     adjacency, labels = load_graph(folder, number)
     rules, runs = _run(adjacency, labels, settings, STORED_ROWS - 1, _seed(seed, number))
     confidence = np.array([np.full(len(labels), rule.confidence) for rule in rules], np.float32)
-    for name, array in ("confidence", confidence), ("opinions", runs):
-        with atomic(runs_file(folder, number, name)) as scratch:
+    for path, array in zip(paths, (confidence, runs), strict=True):
+        with atomic(path) as scratch:
             np.save(scratch, array)
+    return np.array([[zlib.crc32(run) for run in array] for array in (confidence, runs)]).T
