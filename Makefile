@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 INSTALL := "$(BIN)/python" -m pip install --quiet --constraint requirements.lock
-ALL_EXTRAS := notebooks,dev,text,cluster,peers,browser
+ALL_EXTRAS := notebooks,dev,text,cluster,peers,book,browser
 PAPERMILL := "$(BIN)/papermill" --no-request-save-on-cell-execute
 # The kernel named python3 must be this environment's, and not one that the user installed.
 export JUPYTER_PREFER_ENV_PATH := 1
@@ -70,11 +70,13 @@ figures-03_pretraining: WITHOUT := finalists long posts
 figures-03_pretraining.long: WITHOUT := short posts
 figures-03_pretraining.posts: WITHOUT := short long
 
-# $(1) is a notebook's name, perhaps with a dot and the name of a data set or of a part.
+# $(1) is a notebook's name, perhaps with a dot and the name of a data set or of a part. The cells
+# that show what was published before are left out.
 define execute
 	rm -rf runs/figures/$(1) && mkdir -p runs/figures/$(1)
 	"$(BIN)/jupyter" nbconvert --to notebook notebooks/$(basename $(1)).ipynb \
-		--TagRemovePreprocessor.enabled=True $(WITHOUT:%=--TagRemovePreprocessor.remove_cell_tags=%) \
+		--TagRemovePreprocessor.enabled=True \
+		$(addprefix --TagRemovePreprocessor.remove_cell_tags=,published $(WITHOUT)) \
 		--output-dir runs/figures/$(1) --output cells
 	$(PAPERMILL) runs/figures/$(1)/cells.ipynb runs/figures/$(1)/executed.ipynb -f $(PRESET) \
 		$(patsubst .%,-f params/%.yml,$(filter-out .long .posts,$(suffix $(1)))) \

@@ -10,6 +10,7 @@ import yaml
 
 from tests.support import ROOT
 from unigo import notebook
+from unigo.notebook.lineage import reads_and_writes
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 FORECAST = NOTEBOOKS[0]
@@ -58,6 +59,18 @@ def test_each_notebook_runs_with_the_solutions_of_its_exercises(path, workplace,
     outputs = [output for cell in executed.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) >= len(figures[0])
     assert not any("UserWarning" in output.get("text", "") for output in outputs)
+    assert all(cell.outputs for cell in executed.cells[len(executed.cells) - len(solutions) :])
+    record = json.loads((results / "run.json").read_text())
+    assert {*record["parameters"], "output"} == declared(path)
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_what_a_cell_takes_from_others_is_made_in_one_cell_alone(path):
+    """Or a rerun out of order could save one cell's table under another's name."""
+    cells = [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    needs, _, writes = zip(*map(reads_and_writes, cells), strict=True)
+    shared = set().union(*needs) | declared(path)
+    assert [name for name in shared if sum(name in made for made in writes) > 1] == []
 
 
 def test_the_parts_of_pretraining_run_apart_and_publish_each_table_once(workplace):
@@ -105,19 +118,11 @@ def test_two_runs_at_once_on_a_users_files_keep_apart(tmp_path):
 )
 def test_a_mistake_stops_the_notebook_with_a_clear_message(tmp_path, arguments, message):
     status, errors = finish(start(FORECAST, tmp_path, *arguments))
-    assert status != 0 and message in errors
-
-
-def test_a_presets_names_pass_only_with_a_preset():
-    cells, values = ["# Settings\nseed = 0", "# Parameters\nseeds = 3"], {"seed": 0}
-    with pytest.raises(ValueError, match="did you mean 'seed'"):
-        notebook.parameters_of(cells, values)
-    assert notebook.parameters_of([cells[0], cells[1] + "\npreset = 'quick'"], values) == values
+    assert status != 0 and message in errors and not (tmp_path / "runs").exists()
 
 
 def test_every_name_in_a_preset_is_some_notebooks_parameter():
     used = {name for path in QUICK.parent.iterdir() for name in yaml.safe_load(path.read_text())}
-    assert used - {"dataset"} == notebook.PRESET_NAMES
     assert used - {"preset"} <= set().union(*map(declared, NOTEBOOKS))
 
 

@@ -21,8 +21,8 @@ CONDA_NAMES = {
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Each part of the package may import only those before it.
 LAYERS = """
-    checks storage parallel metrics data plots reading dynamics datasets models training text
-    posts_network fitting forecasting evaluation experiments walkthroughs notebook
+    checks progress storage parallel metrics data plots reading dynamics datasets models training
+    text posts_network fitting forecasting evaluation experiments walkthroughs notebook
 """.split()
 
 

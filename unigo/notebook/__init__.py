@@ -1,0 +1,17 @@
+"""What the notebooks share: their settings, their inputs, and a true record of their results."""
+
+from unigo.notebook.display import published, published_figure, thousandths
+from unigo.notebook.inputs import DATA, open_corpus, open_panel
+from unigo.notebook.places import runs_folder
+from unigo.notebook.run import Run
+
+__all__ = [
+    "DATA",
+    "Run",
+    "open_corpus",
+    "open_panel",
+    "published",
+    "published_figure",
+    "runs_folder",
+    "thousandths",
+]
