@@ -1,5 +1,6 @@
 """From a table of raw posts to the users, ties and posts worth labelling (the paper's A.3)."""
 
+import csv
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -12,11 +13,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from unigo.checks import whole_number
-from unigo.reading.cells import ids, numbers, save_csv
+from unigo.reading.cells import NUMBER, ids, numbers, save_csv
 from unigo.reading.dates import EPOCH_FROM, as_dates, parse_times
 from unigo.reading.files import load_table
 from unigo.reading.layouts import OPINION_ROLES
-from unigo.reading.reader import by_role
+from unigo.reading.reader import by_role, read
 from unigo.reading.tables import with_names
 
 INVENTED_POSTS = Path(__file__).with_name("invented_posts.csv")
@@ -27,6 +28,13 @@ POST_ROLES = {
     "reply_to": ["replyto", "repliesto", "inreplyto", "inreplytouserid"],
     "repost_of": ["repostof", "retweetof", "retweeteduser"],
     "bot_score": ["botscore"],
+}
+TIES = "reply_to", "repost_of"
+FILTERS = {  # each step of the funnel, and the argument that sets it
+    "listed accounts": "drop_accounts",
+    "bots": "most_bot_score",
+    "off-topic posts": "off_topic",
+    "quiet users": "least_posts",
 }
 
 
@@ -55,23 +63,54 @@ def read_posts(
     posts = pd.DataFrame(
         {"user": user, "time": times, "text": cells["text"].fillna("").astype(str)}
     )
-    for role in "reply_to", "repost_of":
+    for role in TIES:
         others = cells.get(role, pd.Series(dtype=str)).dropna()
-        posts[role] = ids(table, others[others != ""], role).astype(str)
+        posts[role] = _as_users(ids(table, others[others != ""], role).astype(str), posts.user)
     if "bot_score" in found:
         posts["bot_score"] = numbers(table, table.cells[found["bot_score"]], "bot score")
     return posts
 
 
-def _early(posts: pd.DataFrame, cutoff: Any) -> pd.DataFrame:
+def _as_users(names: pd.Series, users: pd.Series) -> pd.Series:
+    """Spell each name as its user's posts do: "@Ann" is "ann", unless it could be two users."""
+
+    def handle(spellings: pd.Series) -> pd.Series:
+        return spellings.astype(str).str.removeprefix("@").str.casefold()
+
+    users = users.drop_duplicates()
+    known = users.set_axis(handle(users))
+    found = handle(names).map(known[~known.index.duplicated(keep=False)])
+    return names.where(found.isna(), found)
+
+
+def _has_dates(posts: pd.DataFrame) -> bool:
+    return pd.api.types.is_datetime64_any_dtype(posts.time)
+
+
+def _numbered(posts: pd.DataFrame) -> str:
+    return f"the posts' times are numbers, from {posts.time.min()} to {posts.time.max()}, not dates"
+
+
+def _is_early(posts: pd.DataFrame, cutoff: Any) -> pd.Series:
     if cutoff is None:
-        return posts
-    if pd.api.types.is_datetime64_any_dtype(posts.time):
-        if not re.match(r"\d{4}-\d", str(cutoff)):
+        return pd.Series(True, posts.index)
+    if _has_dates(posts):
+        if not re.match(r"\d{4}-\d", str(cutoff)) or pd.isna(pd.to_datetime(cutoff, "coerce")):
             raise ValueError(f"write the cutoff as 2024-03-31 or 2024-03-31 14:00, got {cutoff!r}")
-        cutoff = pd.Timestamp(cutoff)
-        cutoff = cutoff if cutoff.tz else cutoff.tz_localize(posts.time.dt.tz)
-    return posts[posts.time < cutoff]
+        moment, zone = pd.Timestamp(cutoff), posts.time.dt.tz
+        if moment.tz and not zone:
+            raise ValueError("the posts' times have no time zone, so write the cutoff without one")
+        moment = moment if moment.tz else moment.tz_localize(zone)
+    elif re.fullmatch(NUMBER, str(cutoff)):
+        moment = float(cutoff)
+    else:
+        raise ValueError(f"{_numbered(posts)}; make the cutoff such a number, not {cutoff!r}")
+    if moment <= posts.time.min():
+        raise ValueError(
+            f"no post is before the cutoff, {cutoff}: they run from {posts.time.min()} to "
+            f"{posts.time.max()}; choose a later cutoff, or none"
+        )
+    return posts.time < moment
 
 
 def keywords(posts: pd.DataFrame, count: int = 50, *, cutoff: Any = None) -> pd.DataFrame:
@@ -79,7 +118,7 @@ def keywords(posts: pd.DataFrame, count: int = 50, *, cutoff: Any = None) -> pd.
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     words = TfidfVectorizer(stop_words="english")
-    weights = words.fit_transform(_early(posts, cutoff).text)
+    weights = words.fit_transform(posts.text[_is_early(posts, cutoff)])
     table = {"weight": np.ravel(weights.sum(axis=0)), "posts": weights.getnnz(axis=0)}
     return pd.DataFrame(table, pd.Index(words.get_feature_names_out(), name="word")).nlargest(
         count, "weight"
@@ -88,16 +127,39 @@ def keywords(posts: pd.DataFrame, count: int = 50, *, cutoff: Any = None) -> pd.
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """posts: those kept. edges: who replied to or reposted whom. funnel: what each step removed."""
+    """What `select` kept.
+
+    edges: who replied to or reposted whom, and when. funnel: what each step removed.
+    """
 
     posts: pd.DataFrame
     edges: pd.DataFrame
     funnel: pd.DataFrame
 
-    def save(self, folder: str | PathLike[str], stances: ArrayLike) -> tuple[Path, Path]:
+    def count_steps(self, step: Any) -> int:
+        """How many steps the posts fill. Ask before labelling, to learn early of a wrong `step`."""
+        if not _has_dates(self.posts) and step is not None and not str(step).isdigit():
+            raise ValueError(f"{_numbered(self.posts)}; use step=1, not step={step!r}")
+        unlabelled = self.posts[["user", "time"]].assign(opinion=0.5)
+        return len(read(self.edges, unlabelled, step=step, directed=True).times)
+
+    def table(self, stances: ArrayLike, target: str | None = None) -> pd.DataFrame:
+        """Each post's user, time, stance (as `opinion`), `target` if there is one, and text."""
+        if np.shape(stances) != (len(self.posts),):
+            raise ValueError(
+                f"{len(self.posts)} posts were selected and there are {np.size(stances)} stances; "
+                "label selection.posts.text"
+            )
+        named = {} if target is None else {"target": target}
+        opinions = self.posts[["user", "time"]].assign(opinion=np.asarray(stances, dtype=float))
+        return opinions.assign(**named, text=self.posts.text)
+
+    def save(
+        self, folder: str | PathLike[str], stances: ArrayLike, target: str | None = None
+    ) -> tuple[Path, Path]:
         """Write the two files that `unigo.read` takes. A post with no stance is left blank."""
         edges, opinions = Path(folder, "edges.csv"), Path(folder, "model_labelled_opinions.csv")
-        save_csv(self.posts[["user", "time"]].assign(opinion=np.asarray(stances)), opinions)
+        save_csv(self.table(stances, target), opinions, quoting=csv.QUOTE_NONNUMERIC)
         save_csv(self.edges, edges)
         return edges, opinions
 
@@ -116,27 +178,50 @@ def select(
     Only posts before `cutoff` decide who stays and who is tied, so a backtest from then on sees no
     future ties. The later posts of those who stay are kept.
     """
-    stages = {"all": (posts.user.nunique(), len(posts))}
-
-    def keep(stage: str, is_kept: pd.Series) -> pd.DataFrame:
-        stages[stage] = posts.user[is_kept].nunique(), int(is_kept.sum())
-        return posts[is_kept]
-
-    posts = keep("listed accounts", ~posts.user.isin(_listed(drop_accounts)))
+    posts = posts.assign(**{tie: _as_users(posts[tie], posts.user) for tie in TIES})
+    is_early, is_kept = _is_early(posts, cutoff), pd.Series(True, posts.index)
+    stages = {"all": is_kept}
+    listed = _as_users(pd.Series(_listed(drop_accounts), dtype=str), posts.user)
+    stages["listed accounts"] = is_kept = ~posts.user.isin(listed)
     if most_bot_score is not None:
         if "bot_score" not in posts:
             raise ValueError("most_bot_score needs a bot_score column in the posts")
-        early = _early(posts, cutoff)
-        posts = keep("bots", ~posts.user.isin(early.user[early.bot_score > most_bot_score]))
-    posts = keep("off-topic posts", ~_mentions(posts.text, _listed(off_topic)))
-    counts = _early(posts, cutoff).user.value_counts()
+        bots = posts.user[is_early & (posts.bot_score > most_bot_score)]
+        stages["bots"] = is_kept = is_kept & ~posts.user.isin(bots)
+    stages["off-topic posts"] = is_kept = is_kept & ~_mentions(posts.text, _listed(off_topic))
+    counts = posts.user[is_kept & is_early].value_counts()
     active = counts.index[counts >= whole_number("least_posts", least_posts)]
-    posts = keep("quiet users", posts.user.isin(active))
-    edges = _largest_component(_ties(_early(posts, cutoff)))
-    posts = keep("smaller components", posts.user.isin({*edges.source, *edges.target}))
-    funnel = pd.DataFrame.from_dict(stages, orient="index", columns=["users", "posts"])
+    stages["quiet users"] = is_kept = is_kept & posts.user.isin(active)
+    edges = _ties(posts[is_kept & is_early])
+    if edges.empty:
+        raise ValueError(f"{_why_no_ties(posts, stages, is_early)}\n\n{_funnel(posts, stages)}")
+    edges = _largest_component(edges)
+    stages["smaller components"] = is_kept = is_kept & posts.user.isin(
+        {*edges.source, *edges.target}
+    )
+    return Selection(posts[is_kept], edges, _funnel(posts, stages))
+
+
+def _funnel(posts: pd.DataFrame, stages: Mapping[str, pd.Series]) -> pd.DataFrame:
+    left = {stage: (posts.user[kept].nunique(), kept.sum()) for stage, kept in stages.items()}
+    funnel = pd.DataFrame.from_dict(left, orient="index", columns=["users", "posts"])
     removed = (funnel.shift() - funnel).fillna(0).astype(int).add_suffix(" removed")
-    return Selection(posts, edges, funnel.join(removed).rename_axis("step"))
+    return funnel.join(removed).rename_axis("step")
+
+
+def _why_no_ties(posts: pd.DataFrame, stages: Mapping[str, pd.Series], is_early: pd.Series) -> str:
+    for stage, setting in FILTERS.items():
+        if stage in stages and not stages[stage].any():
+            return f"the filter on {stage} removed everyone who was left; change {setting}"
+    if _ties(posts).empty:
+        return (
+            "no user replies to or reposts another; check that reply_to and repost_of hold "
+            "users' ids, not posts' ids"
+        )
+    stage = next(stage for stage, kept in stages.items() if _ties(posts[kept & is_early]).empty)
+    if stage == "all":
+        return "no user replies to or reposts another before the cutoff; choose a later cutoff"
+    return f"the filter on {stage} left no user who is tied to another; change {FILTERS[stage]}"
 
 
 def _listed(items: Iterable[Any]) -> list[str]:
@@ -154,21 +239,16 @@ def _mentions(texts: pd.Series, words: list[str]) -> pd.Series:
 
 
 def _ties(posts: pd.DataFrame) -> pd.DataFrame:
-    """From the one who replies or reposts, who is the listener, weighted by how often."""
-    pairs = posts.melt("user", ["reply_to", "repost_of"], value_name="target").rename(
-        columns={"user": "source"}
-    )
+    """From the one who replies or reposts, who is the listener: a count for each time."""
+    pairs = posts[["user", "time", *TIES]].melt(["user", "time"], value_name="target")
+    pairs = pairs.rename(columns={"user": "source"})
     pairs = pairs[pairs.target.isin(posts.user) & (pairs.target != pairs.source)]
-    return pairs.groupby(["source", "target"]).size().reset_index(name="weight")
+    return pairs.groupby(["source", "target", "time"]).size().reset_index(name="weight")
 
 
 def _largest_component(edges: pd.DataFrame) -> pd.DataFrame:
     import networkx as nx
 
-    if edges.empty:
-        raise ValueError(
-            "none of the users who are left replies to or reposts another; loosen the filters, "
-            "and check that reply_to and repost_of hold users' ids, not posts' ids"
-        )
-    largest = max(nx.connected_components(nx.from_pandas_edgelist(edges)), key=len)
+    graph = nx.from_pandas_edgelist(edges.drop_duplicates(["source", "target"]))
+    largest = max(nx.connected_components(graph), key=len)
     return edges[edges.source.isin(largest)].reset_index(drop=True)

@@ -1,101 +1,134 @@
 """The default labeller: ask an entailment model whether a post's author supports the target."""
 
-import re
-from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
+import pandas as pd
+from scipy.special import expit, logsumexp
 
-DEFAULT_MODEL = "facebook/bart-large-mnli"
-MOST_TOKENS = 256
+from unigo.text.classifier import Classifier, as_words
 
+DEFAULT_MODEL = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
 
-@cache
-def _load(name: str, device: str | None) -> tuple[Any, Any]:
-    try:
-        from transformers import AutoModelForSequenceClassification, AutoTokenizer
-    except ImportError as error:
-        raise ImportError('labelling text needs the extra: pip install ".[text]"') from error
-    import torch
-
-    from unigo.models.catalogue import pick_device
-
-    # Half precision more than doubles the speed where the processor has it, and is slow elsewhere.
-    dtype = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
-    model = AutoModelForSequenceClassification.from_pretrained(
-        name, dtype=dtype, use_safetensors=True
-    )
-    return AutoTokenizer.from_pretrained(name), model.to(pick_device(device)).eval()
-
-
-def classify(
-    name: str, texts: list[str], claim: str | None = None, device: str | None = None
-) -> dict[str, np.ndarray]:
-    """A hub model's log-probability of each of its classes, for each text or (text, claim) pair."""
-    import torch
-
-    tokenizer, model = _load(name, device)
-    pairs = [[_as_words(text) for text in texts], *([[claim] * len(texts)] if claim else [])]
-    tokens = tokenizer(
-        *pairs,
-        padding=True,
-        truncation="only_first",
-        max_length=MOST_TOKENS,
-        split_special_tokens=True,  # "</s>" in a post is text
-        return_tensors="pt",
-    )
-    with torch.inference_mode():
-        logs = model(**tokens.to(model.device)).logits.float().log_softmax(1).cpu().numpy()
-    return {label.lower(): logs[:, column] for column, label in model.config.id2label.items()}
+# Wording and thresholds do not carry from one kind of model to another. These were chosen for the
+# default model, and serve the rest of its family,
+FAMILY = "zeroshot-v2.0"
+FAMILY_SETTINGS = {
+    "least_relevance": 0.03,
+    "support": "The author of this text is in favor of {}.",
+    "oppose": "The author of this text is against {}.",
+    "relevant": "This text expresses an opinion related to {}.",
+    "side_weight": 0.5,
+}
+# and these for facebook/bart-large-mnli, and serve any other entailment model.
+PLAIN_SETTINGS = {
+    "least_relevance": 0.1,
+    "support": "The author supports {}.",
+    "oppose": "The author opposes {}.",
+    "relevant": "The author gives an opinion on {}.",
+    "side_weight": 0,
+}
+BY_MODEL: Any = None  # a setting that is left to the two tables above
 
 
-def _as_words(text: str) -> str:
-    """Drop mentions and links, and turn #BuildTheTram into Build The Tram."""
-    breaks = r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z])|_"
-    text = re.sub(r"@\w+|https?://\S+", "", text)
-    return re.sub(r"#(\w+)", lambda tag: re.sub(breaks, " ", tag[1]), text).strip()
+class Reading(NamedTuple):
+    """What the model makes of each text."""
+
+    side: np.ndarray  # log-odds of favour over against
+    relevance: np.ndarray  # log-odds that it takes a stance
+    features: np.ndarray  # texts × the model's width
+
+    def of(self, rows: np.ndarray) -> "Reading":
+        return Reading(*(part[rows] for part in self))
+
+
+class Verdict(NamedTuple):
+    stance: np.ndarray  # from 0, against, to 1, in favour, whether or not the text takes a stance
+    is_silent: np.ndarray
+
+    def labels(self) -> np.ndarray:
+        return np.where(self.is_silent, np.nan, self.stance)
 
 
 @dataclass(frozen=True)
 class ZeroShot:
     """Stances towards `target`, from a local English model that has seen no example of them.
 
+    The model says how far a post implies each of three claims. `support` against `oppose` gives
+    the stance. Relevance is the log-odds of `relevant`, averaged with those of the likelier side,
+    which count for `side_weight`: so a mere mention of the target is not a stance.
+
     model: an entailment (NLI) model's name on the Hugging Face hub, or its folder.
-    least_relevance: a post that is less likely than this to give an opinion counts as silence.
+    least_relevance: a post whose relevance, as a probability, is under this counts as silence.
+    revision: a commit or branch of the model on the hub; by default its latest.
     """
 
     target: str
     model: str = DEFAULT_MODEL
-    least_relevance: float = 0.1
-    support: str = "The author supports {}."
-    oppose: str = "The author opposes {}."
-    relevant: str = "The author gives an opinion on {}."
-    device: str | None = None
+    least_relevance: float = BY_MODEL
+    support: str = BY_MODEL
+    oppose: str = BY_MODEL
+    relevant: str = BY_MODEL
+    device: str | None = field(default=None, repr=False)
+    side_weight: float = BY_MODEL
+    revision: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.target, str) or not self.target.strip():
             raise ValueError(f'name a target, such as "the new tram line"; got {self.target!r}')
+        if str(self.model).startswith("~") or isinstance(self.model, Path):
+            object.__setattr__(self, "model", str(Path(self.model).expanduser()))
+        for name, value in (FAMILY_SETTINGS if FAMILY in self.model else PLAIN_SETTINGS).items():
+            if getattr(self, name) is BY_MODEL:
+                object.__setattr__(self, name, value)
+        for name in "least_relevance", "side_weight":
+            if isinstance(value := getattr(self, name), str) or not 0 <= value <= 1:
+                raise ValueError(f"{name} must be a number from 0 to 1, got {value!r}")
+
+    @cached_property
+    def classifier(self) -> Classifier:
+        return Classifier(self.model, self.revision, self.device)
 
     @property
     def name(self) -> str:
-        return repr(self)
+        """All that decides its labels. The store files them under this."""
+        return f"{self!r} at {self.classifier.version} in {self.classifier.precision}"
 
-    def stance(self, texts: list[str]) -> np.ndarray:
-        """From 0, against, to 1, in favour, whether or not the post takes a stance."""
-        favour, against = (self._entailment(texts, claim) for claim in (self.support, self.oppose))
-        return expit(favour - against)
+    @property
+    def unversioned_name(self) -> str | None:
+        """What unigo 0.1.0 filed the same labeller under, with no revision or precision."""
+        fields = "target model least_relevance support oppose relevant device".split()
+        settings = ", ".join(f"{name}={getattr(self, name)!r}" for name in fields)
+        return None if self.side_weight else f"ZeroShot({settings})"
 
-    def relevance(self, texts: list[str]) -> np.ndarray:
-        return np.exp(self._entailment(texts, self.relevant))
-
-    def __call__(self, texts: list[str]) -> np.ndarray:
-        return np.where(self.relevance(texts) < self.least_relevance, np.nan, self.stance(texts))
-
-    def _entailment(self, texts: list[str], claim: str) -> np.ndarray:
-        """The log-probability that each text implies the claim."""
-        logs = classify(self.model, texts, claim.format(self.target), self.device)
+    def read(self, texts: Iterable[str]) -> Reading:
+        rows, distinct = pd.factorize(np.array([as_words(text) for text in texts], dtype=object))
+        claims = [each.format(self.target) for each in (self.support, self.oppose, self.relevant)]
+        logs, features = self.classifier(distinct.repeat(3).tolist(), claims * len(distinct))
         if "entailment" not in logs:
             raise ValueError(f"{self.model} has the classes {list(logs)}; use an entailment model")
-        return logs["entailment"]
+        implied = logs.pop("entailment").to_numpy()
+        favour, against, relevant = (implied - logsumexp(logs, axis=1)).reshape(-1, 3).T
+        weight = self.side_weight
+        return Reading(
+            side=implied[0::3] - implied[1::3],
+            relevance=(1 - weight) * relevant + weight * np.maximum(favour, against),
+            features=(features[0::3] + features[1::3] + features[2::3]) / 3,
+        ).of(rows)
+
+    def judge(self, reading: Reading) -> Verdict:
+        return Verdict(expit(reading.side), expit(reading.relevance) < self.least_relevance)
+
+    def stance(self, texts: Iterable[str]) -> np.ndarray:
+        """From 0, against, to 1, in favour, whether or not the post takes a stance."""
+        return expit(self.read(texts).side)
+
+    def relevance(self, texts: Iterable[str]) -> np.ndarray:
+        return expit(self.read(texts).relevance)
+
+    def __call__(self, texts: Iterable[str]) -> np.ndarray:
+        return self.judge(self.read(texts)).labels()
