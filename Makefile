@@ -3,11 +3,14 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 INSTALL := "$(BIN)/python" -m pip install --quiet --constraint requirements.lock
 ALL_EXTRAS := notebooks,dev,text,cluster,peers,book,browser
-PAPERMILL := "$(BIN)/papermill" --no-request-save-on-cell-execute
+# Papermill's own traceback would bury a notebook's message.
+PAPERMILL := "$(BIN)/python" -c \
+	'import sys, papermill.cli; sys.tracebacklimit = 0; papermill.cli.papermill()' \
+	--no-request-save-on-cell-execute
 # The kernel named python3 must be this environment's, and not one that the user installed.
 export JUPYTER_PREFER_ENV_PATH := 1
 
-.PHONY: run lab test lint check-wheel html figures weights benchmarks lock
+.PHONY: run lab test lint check-wheel html figures weights benchmarks lock FORCE
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv "$(VENV)"
@@ -24,16 +27,18 @@ $(VENV)/.everything: pyproject.toml requirements.lock | $(VENV)/pyvenv.cfg
 run: $(VENV)/.notebooks
 	@mkdir -p runs/00_forecast
 	@out=$$(mktemp -d "runs/00_forecast/$$(date +%Y%m%d-%H%M%S)-XXXX") && \
+	trap 'test -e "$$out/run.json" || { rm -r "$$out"; rmdir -p runs/00_forecast 2>/dev/null; }' EXIT && \
 	$(PAPERMILL) notebooks/00_forecast.ipynb "$$out/00_forecast.ipynb" -r output "$$out" \
 		$${PARAMS:+-f "$$PARAMS"} $${DATASET:+-r dataset "$$DATASET"} \
 		$${EDGES:+-r edges "$$EDGES"} $${OPINIONS:+-r opinions "$$OPINIONS"} && \
 	echo "The forecast (forecast.csv), the figures and the executed notebook are in $$out"
 
+# make lab [OPTIONS="--port 8890"]
 lab: $(VENV)/.everything
-	"$(BIN)/jupyter" lab notebooks
+	"$(BIN)/jupyter" lab --LabApp.default_url=/lab/tree/notebooks/00_forecast.ipynb $(OPTIONS)
 
 test: $(VENV)/.everything
-	"$(BIN)/pytest"
+	"$(BIN)/pytest" --numprocesses 2 --dist loadgroup
 
 lint: $(VENV)/.everything
 	"$(BIN)/ruff" check
@@ -48,14 +53,35 @@ check-wheel: $(VENV)/.notebooks
 	"$$scratch/venv/bin/pip" install --quiet --constraint requirements.lock "$$scratch"/*.whl && \
 	(cd "$$scratch" && venv/bin/python -c 'import unigo; print(unigo.forecast(unigo.load("demo")))')
 
-# Pages to hand out, of every notebook with its default settings.
-html: $(patsubst notebooks/%.ipynb,runs/html/%.html,$(wildcard notebooks/*.ipynb))
-	@echo "The pages are in runs/html"
+# The book: make html [PARAMS=params/quick.yml] [EXECUTED="00_forecast 07_opinion_dynamics"]
+EXECUTED ?= $(basename $(notdir $(wildcard notebooks/*.ipynb)))
+MATHJAX := $(VENV)/mathjax-3.2.2.tgz
+html: $(EXECUTED:%=runs/book/executed/%.ipynb) $(MATHJAX)
+	rm -rf runs/book/source runs/book/site runs/html && mkdir -p runs/book/source
+	cp -RL book/* docs figures notebooks params *.md LICENSE CITATION.cff runs/book/source
+	cp $(filter %.ipynb,$^) runs/book/source/notebooks
+	tar -xzf "$(MATHJAX)" -C runs/book/source/static package/es5/tex-svg-full.js package/LICENSE
+	mv runs/book/source/static/package runs/book/source/static/mathjax
+	"$(BIN)/sphinx-build" --quiet --doctree-dir runs/book/source/.doctrees runs/book/source runs/book/site
+	@# Where the notebooks' links to their results lead.
+	mkdir -p runs/book/site/runs/book && cp -R $(EXECUTED:%=runs/book/%) runs/book/site/runs/book
+	mv runs/book/site runs/html
+	@echo "The book is runs/html/index.html"
 
-runs/html/%.html: notebooks/%.ipynb $(VENV)/.everything
-	@mkdir -p runs/html
-	$(PAPERMILL) $< runs/html/$*.ipynb $${PARAMS:+-f "$$PARAMS"}
-	"$(BIN)/jupyter" nbconvert --to html runs/html/$*.ipynb
+runs/book/executed/%.ipynb: notebooks/%.ipynb runs/book/settings $(VENV)/.everything \
+		$(wildcard unigo/*.py unigo/*/*.py unigo/weights/* figures/*/*.csv)
+	@rm -rf $@ runs/book/$* && mkdir -p $(@D)
+	$(PAPERMILL) $< $@.part.ipynb --cwd notebooks -r output runs/book/$* $${PARAMS:+-f "$$PARAMS"}
+	@mv $@.part.ipynb $@
+
+# Touched only when PARAMS differs from the last build's.
+runs/book/settings: FORCE
+	@mkdir -p $(@D) && cat "$${PARAMS:-/dev/null}" > $@.new
+	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
+
+$(MATHJAX):
+	@command -v npm >/dev/null || { echo "The book's formulas need npm, to fetch MathJax."; exit 1; }
+	npm pack --silent --pack-destination "$(@D)" mathjax@3.2.2
 
 # The published results. Each part is a target of its own, as in `make figures-03_pretraining`.
 # Finished jobs are kept under runs/, so a part that was stopped carries on.
@@ -100,9 +126,10 @@ benchmarks: $(VENV)/.everything
 	"$(BIN)/python" benchmarks/simulation.py
 	"$(BIN)/python" benchmarks/everything.py
 
-# Pins what a fresh installation takes today, with torch held at its tested release.
+# Pins what a fresh installation takes today, with torch held at its tested release. Later releases of
+# soupsieve refuse Debian 12's Python, 3.11.2.
 lock:
 	@scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && $(PYTHON) -m venv "$$scratch" && \
-	"$$scratch/bin/pip" install --quiet torch==2.13.0 --editable ".[$(ALL_EXTRAS)]" && \
+	"$$scratch/bin/pip" install --quiet torch==2.13.0 soupsieve==2.10 --editable ".[$(ALL_EXTRAS)]" && \
 	{ echo "# Made by 'make lock'. Constraints for pip: pyproject.toml says what is installed."; \
 	"$$scratch/bin/pip" freeze --exclude-editable | sed 's/+.*//'; } > requirements.lock

@@ -1,19 +1,55 @@
+"""JupyterLab and the book, as `make` gives them, in a real Chromium."""
+
+import json
 import os
 import secrets
 import shutil
 import subprocess
 import sys
 
+import pandas as pd
+import psutil
 import pytest
 
 from tests.support import ROOT, wait_until
 
+playwright = pytest.importorskip("playwright.sync_api", reason='needs the "browser" extra')
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH"),
+    pytest.mark.xdist_group("browser"),
+]
+MAKE = ["make", f"VENV={sys.prefix}", f"--assume-old={sys.prefix}/.everything"]
+ERRORS = "[data-mime-type='application/vnd.jupyter.stderr'], [data-mime-type$='jupyter.error']"
+
 
 @pytest.fixture
-def lab(tmp_path):
-    """The address of the first walkthrough, in a real JupyterLab on loopback."""
-    shutil.copy(ROOT / "notebooks" / "07_opinion_dynamics.ipynb", tmp_path)
-    token, runtime = secrets.token_hex(), tmp_path / "runtime"
+def checkout(tmp_path):
+    """The repository without its package, in a folder that a test may fill."""
+    for name in "book", "docs", "figures", "notebooks", "params":
+        shutil.copytree(ROOT / name, tmp_path / name)
+    for name in "Makefile", "README.md", "CHANGELOG.md", "LICENSE", "CITATION.cff":
+        shutil.copy(ROOT / name, tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def page():
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+        # Tall, because JupyterLab draws only the cells that are in view.
+        page = browser.new_page(viewport={"width": 1200, "height": 12000})
+        page.set_default_timeout(240_000)
+        playwright.expect.set_options(timeout=240_000)
+        yield page
+        browser.close()
+
+
+@pytest.fixture
+def lab(checkout):
+    """The address of `make lab`, on loopback, with {} for a path."""
+    from jupyter_server.serverapp import list_running_servers
+
+    token, runtime = secrets.token_hex(), checkout / ".runtime"
     options = ["--no-browser", "--ip=127.0.0.1", "--expose-app-in-browser"]
     options += ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
     options += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
@@ -21,40 +57,109 @@ def lab(tmp_path):
     private = {
         "JUPYTER_TOKEN": token,
         "JUPYTER_RUNTIME_DIR": str(runtime),
-        "JUPYTER_CONFIG_DIR": str(tmp_path / "config"),
+        "JUPYTER_CONFIG_DIR": str(checkout / ".config"),
     }
-    command = [sys.executable, "-m", "jupyterlab", *options]
-    with subprocess.Popen(command, cwd=tmp_path, env=os.environ | private) as server:
+    command = [*MAKE, "lab", f"OPTIONS={' '.join(options)}"]
+    with subprocess.Popen(command, cwd=checkout, env=os.environ | private) as make:
         try:
-            from jupyter_server.serverapp import list_running_servers
-
             wait_until(lambda: list(runtime.glob("jpserver-*-open.html")))
             (running,) = list_running_servers(str(runtime))
-            yield f"{running['url']}lab/tree/07_opinion_dynamics.ipynb?token={token}"
+            yield f"{running['url']}{{}}?token={token}"
         finally:
-            server.terminate()
+            for server in psutil.Process(make.pid).children():
+                server.terminate()
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-def test_a_slider_redraws_the_explorer_in_jupyterlab(lab):
-    playwright = pytest.importorskip("playwright.sync_api", reason='needs the "browser" extra')
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        # Tall, because JupyterLab draws only the cells that are in view.
-        page = browser.new_page(viewport={"width": 1100, "height": 12000})
-        page.set_default_timeout(240_000)
-        page.goto(lab)
-        page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus === 'idle'"
-        )
-        page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
-        figure = page.locator("img.widget-image")
-        before = figure.screenshot()
-        source = figure.get_attribute("src")
-        slider = page.locator(".widget-slider", has_text="confidence")
-        slider.locator(".noUi-base").click()
-        playwright.expect(figure).not_to_have_attribute("src", source, timeout=60_000)
-        playwright.expect(slider.locator(".widget-readout")).not_to_have_text("0.20")
-        assert figure.screenshot() != before
-        assert page.locator("[data-mime-type='application/vnd.jupyter.error']").count() == 0
-        browser.close()
+def open_notebook(page, address):
+    page.goto(address)
+    page.wait_for_function(
+        "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus === 'idle'"
+    )
+
+
+def cell(page, text):
+    return page.locator(".jp-CodeCell", has=page.locator(".cm-content", has_text=text)).first
+
+
+def run(page, command, start=None):
+    """Choose an item of the Run menu, in the cell that holds `start`, and wait for its end."""
+    if start:
+        cell(page, start).locator(".jp-InputPrompt").click()
+    page.evaluate(f"jupyterapp.commands.execute('notebook:{command}')")
+
+
+def set_to(page, name, value):
+    """Retype a line of the settings, and run that cell alone."""
+    cell(page, "# Settings").locator(".cm-line", has_text=f"{name} = ").first.click()
+    page.keyboard.press("Home")
+    page.keyboard.press("Shift+End")
+    page.keyboard.insert_text(f"{name} = {value!r}")
+    run(page, "run-cell")
+
+
+def test_a_forecast_is_made_rerun_in_part_and_opened_in_jupyterlab(lab, page, checkout):
+    rows = [f"{user},{day},0.{day % 3 + 3}\n" for day in range(12) for user in "abc"]
+    (checkout / "posts.csv").write_text("user,time,opinion\n" + "".join(rows))
+    (checkout / "notebooks" / "ties.csv").write_text("source,target\na,b\nb,c\n")
+    open_notebook(page, lab.format(""))
+    assert page.evaluate("jupyterapp.shell.currentWidget.context.path").endswith(
+        "00_forecast.ipynb"
+    )
+
+    set_to(page, "edges", "ties.csv")
+    run(page, "run-all-cells")
+    message = "ValueError: give either dataset, or both edges and opinions"
+    playwright.expect(page.locator(ERRORS)).to_have_text(message)
+    assert not (checkout / "runs").exists()
+
+    set_to(page, "opinions", "posts.csv")
+    run(page, "run-all-cells")
+    set_to(page, "horizon", 2)
+    run(page, "run-all-below", start="unigo.forecast(")
+    assert page.locator(ERRORS).count() == 0
+    runs = {
+        json.loads(path.read_text())["parameters"]["horizon"]: path.with_name("forecast.csv")
+        for path in checkout.glob("runs/00_forecast/*/run.json")
+    }
+    assert {h: pd.read_csv(path).time.nunique() for h, path in runs.items()} == {None: 3, 2: 2}
+
+    page.get_by_role("link", name="forecast.csv").click()
+    page.locator(".jp-CSVViewer").wait_for()
+    assert checkout / page.evaluate("jupyterapp.shell.currentWidget.context.path") == runs[2]
+
+
+def test_a_slider_redraws_the_explorer_in_jupyterlab(lab, page):
+    open_notebook(page, lab.format("lab/tree/notebooks/07_opinion_dynamics.ipynb"))
+    run(page, "run-all-cells")
+    figure = page.locator("img.widget-image")
+    before, source = figure.screenshot(), figure.get_attribute("src")
+    slider = page.locator(".widget-slider", has_text="confidence")
+    slider.locator(".noUi-base").click()
+    playwright.expect(figure).not_to_have_attribute("src", source)
+    playwright.expect(slider.locator(".widget-readout")).not_to_have_text("0.23")
+    assert figure.screenshot() != before and page.locator(ERRORS).count() == 0
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs npm, to fetch MathJax")
+def test_the_book_works_with_the_network_blocked(page, checkout):
+    subprocess.run([*MAKE, "html", "EXECUTED=07_opinion_dynamics"], cwd=checkout, check=True)
+    book, asked = (checkout / "runs" / "html").as_uri(), []
+    page.route(lambda url: not url.startswith("file:"), lambda route: route.abort())
+    page.on("requestfailed", lambda request: asked.append(request.url))
+
+    page.goto(f"{book}/notebooks/07_opinion_dynamics.html")
+    playwright.expect(page.locator("mjx-container[display='true'] > svg")).to_be_visible()
+    assert "\\text" not in page.locator("article").inner_text()
+    assert page.locator("[data-mjx-error]").count() == 0
+    frame, play = page.locator(".animation img"), page.get_by_text("Play", exact=True).last
+    first = frame.get_attribute("src")
+    assert play.evaluate("element => element.tagName") == "BUTTON"
+    play.click()
+    playwright.expect(frame).not_to_have_attribute("src", first)
+    with page.expect_navigation():
+        page.get_by_role("link", name="phases.png").click()
+
+    page.goto(f"{book}/search.html?q=sweep")
+    page.locator("ul.search").get_by_role("link", name="unigo.sweep", exact=True).click()
+    playwright.expect(page.locator("[id='unigo.sweep'] + dd")).to_contain_text("rules")
+    assert asked == []

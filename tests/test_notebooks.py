@@ -39,6 +39,7 @@ def workplace(tmp_path_factory):
     return tmp_path_factory.mktemp("elsewhere")
 
 
+@pytest.mark.xdist_group("workplace")
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_each_notebook_runs_with_the_solutions_of_its_exercises(path, workplace, request):
     if path.stem.startswith("06"):
@@ -58,7 +59,8 @@ def test_each_notebook_runs_with_the_solutions_of_its_exercises(path, workplace,
     executed = nbformat.read(workplace / "out.ipynb", 4)
     outputs = [output for cell in executed.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) >= len(figures[0])
-    assert not any("UserWarning" in output.get("text", "") for output in outputs)
+    # Jupyter shows warnings, and anything else on stderr, in red.
+    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
     assert all(cell.outputs for cell in executed.cells[len(executed.cells) - len(solutions) :])
     record = json.loads((results / "run.json").read_text())
     assert {*record["parameters"], "output"} == declared(path)
@@ -73,6 +75,7 @@ def test_what_a_cell_takes_from_others_is_made_in_one_cell_alone(path):
     assert [name for name in shared if sum(name in made for made in writes) > 1] == []
 
 
+@pytest.mark.xdist_group("workplace")
 def test_the_parts_of_pretraining_run_apart_and_publish_each_table_once(workplace):
     for name in "Makefile", "notebooks", "params":
         (workplace / name).symlink_to(ROOT / name)

@@ -111,7 +111,7 @@ def explorer() -> Any:
         "graph": widgets.SelectionSlider(options=list(GRAPHS)),
         "people": widgets.IntSlider(100, min=20, max=300, step=20),
         "stubbornness": widgets.FloatSlider(0, min=0, max=1, step=0.01),
-        "confidence": widgets.FloatSlider(0.2, min=0, max=1, step=0.01),
+        "confidence": widgets.FloatSlider(0.23, min=0, max=1, step=0.01),
         "noise": widgets.FloatSlider(0, min=0, max=0.3, step=0.01),
     }
     # An image, not an Output widget, which would swallow errors and can hang a headless run.

@@ -1,5 +1,6 @@
 """Figures of rules: over their parameters, and in motion."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.patches import Patch
 
 from unigo.data.panel import Panel
@@ -34,11 +36,15 @@ def runs(named: dict[str, Panel], columns: int = 3) -> Sequence[Axes]:
     """Runs side by side, each titled with its name."""
     panels = grid(-(-len(named) // columns), min(columns, len(named)), sharey=True)
     for ax, (name, panel) in zip(panels, named.items(), strict=False):
-        trajectories(panel, ax, name)
+        trajectories(panel, ax)
+        ax.set_title(literal(name, 32))
         if not ax.get_subplotspec().is_first_col():  # type: ignore[union-attr]
             ax.set_ylabel("")
     for ax in panels[len(named) :]:
         ax.set_axis_off()
+    if len(scales := {panel.scale for panel in named.values()}) == 1:
+        key = ScalarMappable(Normalize(*scales.pop()), OPINIONS)
+        panels[0].figure.colorbar(key, ax=panels[:columns][-1], label="colour: last opinion")
     return panels
 
 
@@ -107,8 +113,21 @@ def matrix(
     return ax
 
 
-def animation(panel: Panel, frames: int = 30) -> FuncAnimation:
-    """A run on its graph. `HTML(animation(panel).to_jshtml())` plays it in a notebook."""
+class Player(FuncAnimation):
+    """An animation that plays in a notebook or a page, with or without a network."""
+
+    def to_jshtml(self, *arguments: Any, **options: Any) -> str:
+        """Matplotlib's player takes its buttons' icons from the web. This one has their words."""
+        page = re.sub(r"<link [^>]*>", "", super().to_jshtml(*arguments, **options))
+        page = re.sub(r'(<button title="([^"]+)"[^>]*>)\s*<i [^>]*></i>', r"\1\2", page)
+        return page + "<style>.anim-buttons button {width: auto; padding: 2px 6px}</style>"
+
+    def _repr_html_(self) -> str:
+        return self.to_jshtml()
+
+
+def animation(panel: Panel, frames: int = 30) -> Player:
+    """A run on its graph, with each node in the colour of its opinion at that step."""
     ax, (low, high) = axes(None, (4.4, 3.6)), panel.scale
     nodes, dots = draw_graph(
         ax, panel.adjacency, panel.values[0], cmap=OPINIONS, vmin=low, vmax=high
@@ -122,4 +141,4 @@ def animation(panel: Panel, frames: int = 30) -> FuncAnimation:
         dots.set_array(panel.values[step, nodes])
         return [dots, ax.set_title(f"step {panel.times[step]}")]
 
-    return FuncAnimation(figure, show, spaced(np.arange(len(panel.times)), frames), interval=200)
+    return Player(figure, show, spaced(np.arange(len(panel.times)), frames), interval=200)

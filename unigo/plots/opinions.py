@@ -37,14 +37,14 @@ def posts(panel: Panel, ax: Axes | None = None) -> Axes:
 
 
 def trajectories(panel: Panel, ax: Axes | None = None, title: str = "") -> Axes:
-    """A line per user, coloured by where it starts."""
+    """A line per user, in the colour of its last opinion, as `network` and `animation` end."""
     ax = axes(ax)
     values = panel.values[:, spaced(np.argsort(panel.values[0]), MOST_LINES)]
     is_few = values.shape[1] <= 12
     lines = ax.plot(panel.times, values, lw=2 if is_few else 0.6, alpha=1 if is_few else 0.8)
     low, high = panel.scale
-    for line, start in zip(lines, np.nan_to_num(values[0], nan=(low + high) / 2), strict=True):
-        line.set_color(OPINIONS((start - low) / (high - low)))
+    for line, last in zip(lines, pd.DataFrame(values).ffill().iloc[-1], strict=True):
+        line.set_color(OPINIONS((last - low) / (high - low)))
     margin = 0.03 * (high - low)
     ax.set(
         ylim=(low - margin, high + margin), ylabel=opinion_label(panel.scale), title=literal(title)
@@ -109,5 +109,5 @@ def network(
         ax, panel.adjacency, shown.to_numpy(), cmap=colours, plotnonfinite=True, **limits
     )
     ax.figure.colorbar(dots, ax=ax, label=opinion_label(panel.scale), shrink=0.8)
-    ax.set_title(literal(title))
+    ax.set_title(literal(title, 48))
     return ax

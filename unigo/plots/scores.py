@@ -31,7 +31,7 @@ def bars(
     for name, others in (marks or {}).items():
         ax.plot(others.reindex(values.index), rows, "D", ms=5, color=VERMILION, label=name)
         ax.legend(loc="lower right", bbox_to_anchor=(1, 0.98), handletextpad=0)
-    ax.set_yticks(rows, [literal(name) for name in values.index])
+    ax.set_yticks(rows, [literal(name, 32) for name in values.index])
     ax.set(xlabel=label, title=literal(title), ylim=(len(rows) - 0.4, -0.6))
     ax.margins(x=0.12)
     return ax
@@ -49,8 +49,9 @@ def lines(
     ax = axes(ax, (6.2, 3.2))
     for number, (name, column) in enumerate(table.items()):
         colour, dashes = COLOURS[number % len(COLOURS)], ["-", "--", ":"][number % 3]
-        ax.plot(column.dropna(), dashes, color=colour, label=literal(name))
-    ax.set(xlabel=table.index.name, ylabel=label, yscale="log" if log else "linear", title=title)
+        ax.plot(column.dropna(), dashes, color=colour, label=literal(name, 32))
+    ax.set(xlabel=table.index.name, ylabel=label, yscale="log" if log else "linear")
+    ax.set_title(literal(title))
     if log:
         plain_ticks(ax.yaxis)
     if table.shape[1] > 1:
@@ -67,6 +68,6 @@ def differences(
     ax.hlines(rows, table.lower, table.upper, color=BLUE)
     ax.plot(table.difference, rows, "o", ms=4, color=BLUE)
     ax.locator_params("x", nbins=6)  # small differences have long labels
-    ax.set_yticks(rows, [literal(name) for name in table.index])
+    ax.set_yticks(rows, [literal(name, 32) for name in table.index])
     ax.set(xlabel=label, title=literal(title), ylim=(len(rows) - 0.4, -0.6))
     return ax

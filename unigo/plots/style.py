@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import AutoLocator, LogLocator, NullLocator
 
@@ -22,7 +23,9 @@ BLUE, VERMILION, GREEN, ORANGE, PINK, SKY = (
 GREY, INK = "#8C8C8C", "#222222"
 COLOURS = [BLUE, VERMILION, GREEN, ORANGE, PINK, SKY, INK, GREY]
 # Diverging, with a grey middle that shows on white.
-OPINIONS = mpl.colormaps["coolwarm"].with_extremes(bad="white")
+OPINIONS = LinearSegmentedColormap.from_list(
+    "opinions", ["#24379E", "#5B92EA", "#B8B8B8", "#F0825A", "#A50421"]
+).with_extremes(bad="white")
 
 SIZE = (5.4, 3.2)
 STYLE: dict[Any, Any] = {
@@ -59,9 +62,15 @@ def grid(
         return list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
 
 
-def literal(label: Any) -> str:
-    """A user's text, which matplotlib would otherwise typeset as mathematics between $ signs."""
-    return str(label).replace("$", r"\$")
+def literal(label: Any, most: int = 64) -> str:
+    """A user's text, which matplotlib would otherwise typeset as mathematics between $ signs.
+
+    A line of over `most` characters loses its middle, since ids often differ only at their ends.
+    """
+    half = (most - 1) // 2
+    lines = str(label).split("\n")
+    short = [line if len(line) <= most else f"{line[:half]}…{line[-half:]}" for line in lines]
+    return "\n".join(short).replace("$", r"\$")
 
 
 def time_axis(ax: Axes, times: pd.Index) -> None:

@@ -1,0 +1,50 @@
+"""The book: `make html` gathers the executed notebooks and the manual, and Sphinx binds them."""
+
+import re
+from importlib import metadata
+
+project, release = "unigo", metadata.version("unigo")
+extensions = ["myst_nb", "sphinx.ext.autodoc"]
+include_patterns = ["*.md", "*.rst", "docs/*.md", "notebooks/*.ipynb"]
+exclude_patterns = ["README.md"]  # index.md includes it
+
+myst_enable_extensions = ["dollarmath", "html_image"]
+myst_heading_anchors = 3
+nb_execution_mode = "off"
+nb_merge_streams = True  # which leaves a progress bar's last state alone
+
+# Nothing may come from the network. Widgets need a running kernel anyway.
+mathjax_path = "mathjax/es5/tex-svg-full.js"
+mathjax3_config = {"options": {"enableMenu": False}}  # its items load more files
+nb_ipywidgets_js = {}
+nb_mime_priority_overrides = [("html", "application/vnd.jupyter.widget-view+json", None)]
+
+html_theme = "furo"
+html_title = f"unigo {release}"
+html_static_path = ["static"]
+html_css_files = ["book.css"]
+html_show_copyright = html_copy_source = False
+html_show_search_summary = False  # a browser will not fetch excerpts from a folder
+
+autodoc_default_options = {"members": True, "member-order": "bysource"}
+autodoc_typehints = "none"
+default_role = "code"
+
+
+def as_rst(app, kind, name, thing, options, lines):
+    """Our docstrings are plain text: an indented block is a formula, and `name: ...` an item."""
+    paragraphs = []
+    for text in "\n".join(lines).strip("\n").split("\n\n"):
+        if text.startswith(" "):
+            text = f"::\n\n{text}"
+        elif not text.startswith(">>>"):
+            text = re.sub(r"(`.*?`)|([|*])", lambda m: m[1] or rf"\{m[2]}", text, flags=re.S)
+            items = re.split(r"\n(?=\w+(?:, \w+)*: )", text)
+            text = "\n\n".join(" ".join(item.split()) for item in items)
+            text = re.sub(r"^([a-z_]+(?:, \w+)*): ", r"- **\1**: ", text, flags=re.M)
+        paragraphs.append(text)
+    lines[:] = [*"\n\n".join(paragraphs).split("\n"), ""]
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", as_rst)
