@@ -1,10 +1,13 @@
 import io
+import re
+from itertools import pairwise
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from scipy import sparse
 
 import unigo
@@ -55,6 +58,35 @@ def test_users_text_stays_text(tmp_path):
     ]
     for html in forecast._repr_html_(), forecast.panel._repr_html_():
         assert "&lt;i&gt;" in html and "<i>" not in html
+
+
+def test_long_names_do_not_overprint():
+    names = [f"{'a very long name ' * 5}{number}" for number in range(3)]
+    run = unigo.simulate(nx.path_graph(3), unigo.Rule(), 2)
+    panels = plots.runs(dict.fromkeys(names, run))
+    panels[0].figure.draw_without_rendering()
+    texts = [text for ax in panels for text in ax.findobj(Text) if "long" in text.get_text()]
+    assert [text.get_text()[-1] for text in texts] == ["0", "1", "2"]
+    boxes = [text.get_window_extent() for text in texts]
+    assert not any(left.overlaps(right) for left, right in pairwise(boxes))
+
+
+def test_a_line_has_the_colour_that_its_dot_ends_with():
+    run = unigo.simulate(nx.path_graph(4), unigo.Rule(0.5), 5, initial=[0, 0.3, 0.6, 1])
+    player = plots.animation(run)
+    assert "http" not in re.sub(r"base64,[^\"]*", "", player.to_jshtml())
+    dots = player._fig.axes[0].collections[-1]
+    lines = [line.get_color() for line in plots.trajectories(run).lines]
+    assert np.array(lines) == pytest.approx(dots.to_rgba(dots.get_array()))
+
+
+def test_the_explorer_starts_on_the_knife_edge_that_the_walkthrough_describes():
+    confidence = walkthroughs.explorer().children[3].value
+    graph = walkthroughs.GRAPHS["random"](100)
+    rules = [unigo.Rule(0, confidence), unigo.Rule(0, confidence + 0.01)]
+    rules += [unigo.Rule(0, confidence, noise=0.15)]
+    endings = [unigo.outcome(unigo.simulate(graph, rule, 50)).state for rule in rules]
+    assert endings == ["polarization", "consensus", "consensus"]
 
 
 def test_the_population_weighs_users_as_they_post_and_draws_on_given_axes():

@@ -75,7 +75,7 @@ def literal(label: Any, most: int = 64) -> str:
 
 def time_axis(ax: Axes, times: pd.Index) -> None:
     if isinstance(times, pd.DatetimeIndex):
-        ticks = AutoDateLocator(times.tz, maxticks=7)
+        ticks = AutoDateLocator(times.tz, minticks=3, maxticks=8)  # others leave spans with no fit
         ax.xaxis.set(major_locator=ticks, major_formatter=ConciseDateFormatter(ticks, times.tz))
         ax.set_xlabel(f"time ({times.tz})" if times.tz else "time")
     else:
