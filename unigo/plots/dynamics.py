@@ -37,7 +37,7 @@ def runs(named: dict[str, Panel], columns: int = 3) -> Sequence[Axes]:
     panels = grid(-(-len(named) // columns), min(columns, len(named)), sharey=True)
     for ax, (name, panel) in zip(panels, named.items(), strict=False):
         trajectories(panel, ax)
-        ax.set_title(literal(name, 32))
+        ax.set_title(literal(name, 28), size=9)
         if not ax.get_subplotspec().is_first_col():  # type: ignore[union-attr]
             ax.set_ylabel("")
     for ax in panels[len(named) :]:
