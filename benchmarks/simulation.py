@@ -132,7 +132,7 @@ def measure():
         matrix = random_graph(size)
         repeats = max(1, min(20, 300_000 // size))
         times = against_numpy(matrix, [rule], partial(unigo.simulate, matrix, rule), repeats)
-        yield f"simulate, one HK run, {size:,} nodes", "NumPy", *times, 3
+        yield f"simulate, one HK run, {size:,} nodes", "NumPy", *times, 3 if size < 10**5 else 8
 
 
 if __name__ == "__main__":

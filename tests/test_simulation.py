@@ -12,6 +12,8 @@ from scipy import sparse, stats
 
 import unigo
 from unigo import Deffuant, Rule, simulate, sweep
+from unigo.dynamics import threads
+from unigo.dynamics.simulation import run_rules
 
 
 def reference_step(weights, x, x0, stubbornness, confidence, self_weight):
@@ -127,6 +129,41 @@ def test_a_run_does_not_depend_on_threads_or_on_the_runs_beside_it():
     assert len({run.tobytes() for run in runs}) == len(rules)
 
 
+def test_one_run_does_not_depend_on_the_threads_that_share_it(monkeypatch):
+    monkeypatch.setattr(threads, "LEAST_WORK", 1000)
+    graph = nx.to_scipy_sparse_array(nx.barabasi_albert_graph(6000, 3, seed=0))
+    rule = Rule(np.linspace(0, 1, 6000), 0.3, 0.1, 0.01)
+    runs = sweep(graph, [rule] * 17, 15, threads=1)
+    assert_array_equal(sweep(graph, [rule] * 17, 15, threads=5), runs)
+    for count in 1, 2, 7:
+        assert_array_equal(simulate(graph, rule, 15, threads=count).values[1:], runs[0, 1:])
+
+
+def test_each_graph_moves_opinions_on_from_its_step_and_anchors_stay():
+    graphs = {
+        1: nx.path_graph("abc"),
+        4: nx.Graph(["da", "cb"]),
+        6: nx.Graph(["ab"]),
+        9: nx.Graph(["bd"]),
+    }
+    panel = simulate(graphs, Rule(0.3), 6)
+    assert list(panel.nodes) == list("abcd") and list(panel.graph.edges) == [("a", "b")]
+    edges = [[], *[["ab", "bc"]] * 3, *[["ad", "bc"]] * 2]
+    for step, ties in enumerate(edges):
+        assert ["".join(edge) for edge in panel.graph_at(step).edges] == ties
+        weights, x = nx.to_numpy_array(panel.graph_at(step)), panel.values
+        after = reference_step(weights, x[step], x[0], [0.3] * 4, [1] * 4, [1] * 4)
+        assert_allclose(x[step + 1], after, atol=1e-6)
+    again = run_rules(panel.ties, panel.nodes, [Rule(0.3)], 6, panel.values[0], seed=0)
+    assert_array_equal(again[0, 1:], panel.values[1:])
+
+
+def test_noise_carries_on_from_one_graph_to_the_next():
+    graph, rules = nx.cycle_graph(30), [Rule(0.2, noise=0.1, jump=0.1)] * 3 + [Deffuant()]
+    cut = dict.fromkeys([0, 3, 4, 10], graph)
+    assert_array_equal(sweep(cut, rules, 12), sweep(graph, rules, 12))
+
+
 def test_noise_is_uniform_centred_and_independent():
     runs = sweep(nx.empty_graph(500), [Rule(1, noise=0.2)] * 16, 50, initial=0.5)
     draws = (runs[:, 1:].astype(float) - 0.5) / 0.2
@@ -178,6 +215,8 @@ def test_a_ring_of_a_million_nodes():
         (lambda g: simulate(g, Rule(), initial=[0, 1, 2]), "initial must lie"),
         (lambda g: simulate(g, Rule(), -1), "steps must be a whole number"),
         (lambda g: simulate(g, Rule(), 10**13), "GB of memory"),
+        (lambda g: simulate({-1: g}, Rule()), "a graph's step must be"),
+        (lambda g: simulate({}, Rule()), "is empty"),
         (lambda g: sweep(g, []), "one or more Rule"),
         (lambda g: simulate(nx.Graph(), Rule()), "no nodes"),
         (lambda g: simulate(sparse.csr_array([[0, -1], [1, 0]]), Rule()), "not negative"),

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from unigo.checks import whole_number
+
 
 def as_adjacency(graph: Any) -> tuple[sparse.csr_array, pd.Index]:
     """The matrix and node ids of a networkx graph or a sparse matrix, without self-loops."""
@@ -31,6 +33,24 @@ def as_adjacency(graph: Any) -> tuple[sparse.csr_array, pd.Index]:
         matrix = matrix.tocoo().tocsr()  # a copy, sorted and with repeats added up
         matrix = matrix - sparse.diags_array(matrix.diagonal())
     return matrix, nodes
+
+
+def by_step(graphs: Any) -> tuple[dict[int, sparse.csr_array], pd.Index]:
+    """A graph, or a mapping from steps to graphs, as matrices from step 0 on the same nodes."""
+    if not isinstance(graphs, Mapping):
+        matrix, nodes = as_adjacency(graphs)
+        return {0: matrix}, nodes
+    steps = sorted(whole_number("a graph's step", step, least=0) for step in graphs)
+    if not steps:
+        raise ValueError("the mapping from steps to graphs is empty")
+    matrices, ids = zip(*(as_adjacency(graphs[step]) for step in steps), strict=True)
+    nodes = ids[0].append(list(ids[1:])).unique()
+    found = {0: sparse.csr_array((len(nodes), len(nodes)))}
+    for step, matrix, own in zip(steps, matrices, ids, strict=True):
+        places, ties = nodes.get_indexer(own), matrix.tocoo()
+        ends = places[ties.row], places[ties.col]
+        found[step] = sparse.csr_array((ties.data, ends), found[0].shape)
+    return found, nodes
 
 
 def _from_networkx(graph: Any) -> sparse.csr_array:

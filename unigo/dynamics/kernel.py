@@ -7,11 +7,21 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from unigo.dynamics.lanes import as_float, if_at_most, load, magnitude, multiply_add, store
+from unigo.dynamics.lanes import (
+    as_float,
+    if_at_most,
+    load,
+    magnitude,
+    multiply_add,
+    prefetch,
+    store,
+)
 
 # Opinions exactly `confidence` apart as typed (0.1 and 0.4 at 0.3) must not be parted by rounding.
 SLACK = 2.0**-23
 TILE = 256
+GROUP = 4 * TILE  # nodes that one thread takes together
+AHEAD = np.uint32(64)  # edges by which fetching an opinion leads its use
 
 
 @njit(inline="always")
@@ -30,14 +40,38 @@ def _uniform(counter: int, key: Any, other_key: Any) -> Any:
 
 
 @njit(inline="always")
-def _record(now: np.ndarray, out: np.ndarray, step: int, width: int) -> None:
-    """`out[:, step] = now.T`, in tiles that stay in the processor's first cache."""
-    for first in range(0, len(now), TILE):
+def _record(now: np.ndarray, out: np.ndarray, step: int, nodes: Any, width: int) -> None:
+    """`out[:, step] = now.T` for some nodes, in tiles that stay in the processor's first cache."""
+    for first in range(nodes[0], nodes[1], TILE):
         tile = now[first : first + TILE].reshape(-1)
         for lane in range(len(out)):
             row = out[lane, step, first : first + TILE]
             for i in range(len(row)):
                 row[i] = tile[np.uintp(i * width + lane)]
+
+
+@njit(nogil=True, cache=True)
+def by_degree(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray) -> tuple[np.ndarray, ...]:
+    """A CSR matrix with each group's rows in order of degree, and then each row's node.
+
+    The processor can then foresee where a row ends. Unsigned indices spare numba a check.
+    """
+    degrees = np.minimum(indptr[1:] - indptr[:-1], 63)
+    order = np.empty(len(degrees), np.uint32)
+    for first in range(0, len(order), GROUP):  # a counting sort
+        group = degrees[first : first + GROUP]
+        ends = first + np.bincount(group).cumsum()
+        for i, degree in enumerate(group):
+            ends[degree] -= 1
+            order[ends[degree]] = first + i
+    rows, edge = np.zeros(len(indptr), np.uint32), 0
+    neighbours, weights = np.zeros(len(data) + AHEAD, np.uint32), np.empty(len(data), np.float32)
+    for row, node in enumerate(order):
+        for old in range(indptr[node], indptr[node + 1]):
+            neighbours[edge], weights[edge] = indices[old], data[old]
+            edge += 1
+        rows[row + 1] = edge
+    return rows, neighbours, weights, order
 
 
 @cache
@@ -49,19 +83,23 @@ def unified_kernel(width: int) -> Callable[..., None]:
         indptr: np.ndarray,
         neighbours: np.ndarray,
         weights: np.ndarray,
+        order: np.ndarray,  # these four come from `by_degree`
         parameters: np.ndarray,  # (nodes, or 1 if all are alike) × Rule's five × width
         anchors: np.ndarray,  # nodes × width: the x(0) that stubbornness pulls towards
         keys: np.ndarray,  # 2 × width: the runs' noise streams
-        now: np.ndarray,  # nodes × width: the start, then scratch
-        after: np.ndarray,  # nodes × width: scratch
+        states: np.ndarray,  # 2 × nodes × width: the latest even step, and the latest odd one
         out: np.ndarray,  # runs × steps × nodes
+        is_random: bool,
+        steps: tuple[int, int],  # the range to work out, which is one step unless for all nodes
+        nodes: tuple[int, int],  # a range of whole groups
     ) -> None:
         stride = 5 if len(parameters) > 1 else 0
-        is_random = parameters[:, 2:4].any()
-        for step in range(out.shape[1]):
+        for step in range(steps[0], steps[1]):
+            now, after = states[1 - step % 2], states[step % 2]
             key = _scramble(load(keys, 0, width) + step)
             other_key = _scramble(load(keys, 1, width) + step)
-            for i in range(len(now) if step else 0):
+            for row in range(np.uint32(nodes[0]), np.uint32(nodes[1])):
+                i = order[row]
                 stubbornness = load(parameters, i * stride, width)
                 confidence = load(parameters, i * stride + 1, width) + SLACK
                 heard = load(parameters, i * stride + 4, width)
@@ -69,7 +107,9 @@ def unified_kernel(width: int) -> Callable[..., None]:
                 # Summing gaps, not opinions, keeps a consensus exactly still in float32.
                 # Edges take turns between two sums, so that none waits for the one before.
                 pull = pull2 = heard2 = x - x
-                for edge in range(indptr[i], indptr[i + 1]):
+                for edge in range(indptr[row], indptr[row + 1]):
+                    if width == 1:
+                        prefetch(now, neighbours[edge + AHEAD])
                     gap = load(now, neighbours[edge], width) - x
                     weight = if_at_most(magnitude(gap), confidence, weights[edge], 0)  # Eq. 8
                     pull, pull2 = pull2, multiply_add(weight, gap, pull)
@@ -83,9 +123,7 @@ def unified_kernel(width: int) -> Callable[..., None]:
                     draw, coin = _uniform(i, key, other_key), _uniform(i, other_key, key)
                     x = if_at_most(coin, jump, draw, x + noise * (draw - 0.5))  # Eq. 4
                 store(after, i, if_at_most(x, 0, 0, if_at_most(x, 1, x, 1)))
-            if step:
-                now, after = after, now
-            _record(now, out, step, width)
+            _record(after, out, step, nodes, width)
 
     return run
 

@@ -83,6 +83,21 @@ def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring `array.flat[index]` into the processor's cache."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        cell = builder.gep(context.make_array(array)(context, builder, values[0]).data, values[1:])
+        arguments = [builder.bitcast(cell, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind), arguments
+        )
+
+    return types.void(array, types.uintp), emit
+
+
+@intrinsic
 def if_at_most(_: Any, value: Any, limit: Any, then: Any, otherwise: Any) -> Any:
     """`then if value <= limit else otherwise`, without a branch."""
 

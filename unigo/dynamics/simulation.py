@@ -1,7 +1,9 @@
 """Run rules on a graph."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numba
@@ -10,14 +12,17 @@ import pandas as pd
 from scipy import sparse
 
 from unigo.checks import require_memory, whole_number
-from unigo.data.graphs import as_adjacency, per_node
+from unigo.data.graphs import by_step, per_node
 from unigo.data.panel import Panel
-from unigo.dynamics.kernel import deffuant_kernel, unified_kernel
+from unigo.data.ties import Ties
+from unigo.dynamics.kernel import by_degree, deffuant_kernel, unified_kernel
 from unigo.dynamics.lanes import aligned
 from unigo.dynamics.rule import LARGEST, Deffuant, PerNode, Rule, check_range
 from unigo.dynamics.streams import Stream
+from unigo.dynamics.threads import share_steps
 
 LANES = 16  # runs per SIMD vector
+Csr = tuple[np.ndarray, ...]  # a graph as the kernels take it
 
 
 def simulate(
@@ -27,23 +32,33 @@ def simulate(
     *,
     initial: PerNode | None = None,
     seed: int = 0,
+    threads: int | None = None,
 ) -> Panel:
     """Run one rule, and return a panel of `steps + 1` rows whose row 0 is the start.
 
     `graph` is a networkx graph or a SciPy sparse matrix; an edge a → b means that a listens to b.
+    In a mapping from steps to graphs, each replaces the last and moves opinions on from its step.
     `initial` holds opinions on [0, 1], in node order or by node, and is uniform if left out.
+    The result does not depend on `threads`, which defaults to all cores.
 
     >>> import networkx as nx
     >>> simulate(nx.path_graph(3), Rule(), steps=1, initial=[0, 0.25, 0.5]).values[1]
     array([0.125, 0.25 , 0.375])
     """
-    adjacency, nodes = as_adjacency(graph)
+    graphs, nodes = by_step(graph)
     start = _start(initial, nodes, seed)
-    values = run_rules(adjacency, nodes, [rule], steps, start, seed=seed, dtype=np.float64)[0]
-    values[0] = start  # as given, not as rounded to float32
-    times, directed = pd.RangeIndex(steps + 1), not sparse.issparse(graph) and graph.is_directed()
+    values = run_rules(graphs, nodes, [rule], steps, start, seed=seed, threads=threads, dtype=float)
+    values[0, 0] = start  # as given, not as rounded to float32
+    graphs = {step: each for step, each in graphs.items() if step <= steps}
+    given = graph.values() if isinstance(graph, Mapping) else [graph]
     return Panel(
-        values, adjacency.copy(), nodes, times, name="simulated run", given_directed=directed
+        values[0],
+        graphs[max(graphs)].copy(),
+        nodes,
+        pd.RangeIndex(steps + 1),
+        name="simulated run",
+        given_directed=any(not sparse.issparse(each) and each.is_directed() for each in given),
+        changes=Ties.of_graphs(graphs) if len(graphs) > 1 else None,
     )
 
 
@@ -63,15 +78,15 @@ def sweep(
     and the first run equals `simulate`'s. `streams` gives other numbers. The result does not
     depend on `threads`, which defaults to all cores.
     """
-    adjacency, nodes = as_adjacency(graph)
+    graphs, nodes = by_step(graph)
     start = _start(initial, nodes, seed)
     return run_rules(
-        adjacency, nodes, list(rules), steps, start, seed=seed, streams=streams, threads=threads
+        graphs, nodes, list(rules), steps, start, seed=seed, streams=streams, threads=threads
     )
 
 
 def run_rules(
-    adjacency: sparse.csr_array,
+    adjacency: sparse.csr_array | Ties | Mapping[int, sparse.csr_array],
     nodes: pd.Index,
     rules: Sequence[Rule | Deffuant],
     steps: int,
@@ -91,39 +106,52 @@ def run_rules(
         raise ValueError(f"expected one or more Rule or Deffuant objects, got {rules!r:.80}")
     threads = numba.config.NUMBA_NUM_THREADS if threads is None else threads
     blocks = _blocks(rules)
-    threads = min(whole_number("threads", threads), len(blocks))
+    at_once = min(whole_number("threads", threads), len(blocks))
     shape = (len(rules), whole_number("steps", steps, least=0) + 1, len(nodes))
-    scratch = threads * min(len(rules), LANES) * 8 * 4
+    scratch = at_once * min(len(rules), LANES) * 8 * 4
     require_memory(
         (shape[0] * shape[1] * np.dtype(dtype).itemsize + scratch) * shape[2],
         "a result of {:,} runs × {:,} steps × {:,} nodes".format(*shape),
         "run fewer rules or steps at a time",
     )
-    if adjacency.nnz and not 1 / LARGEST <= adjacency.data.min() <= adjacency.data.max() <= LARGEST:
-        raise ValueError(f"edge weights must be 0, or from {1 / LARGEST:g} to {LARGEST:g}")
     parameters = [rule.on(nodes) for rule in rules]
     keys = _keys(seed, range(len(rules)) if streams is None else streams, len(rules))
-    csr = (
-        adjacency.indptr.astype(np.uint32),  # unsigned, so that numba checks for no negative index
-        adjacency.indices.astype(np.uint32),
-        adjacency.data.astype(np.float32),
-    )
     start = np.broadcast_to(start, shape[::2])
     anchors = start if anchors is None else np.broadcast_to(anchors, shape[::2])
     out: np.ndarray = np.empty(shape, dtype)
+    out[:, 0] = start.astype(np.float32)
+    generators = {
+        i: np.random.default_rng(keys[i]) for i, r in enumerate(rules) if isinstance(r, Deffuant)
+    }
 
-    def run_block(block: slice) -> None:
-        if isinstance(rules[block.start], Rule):
-            _run_unified(
-                csr, parameters[block], start[block], anchors[block], keys[block], out[block]
-            )
+    def run_block(graph: sparse.csr_array, csr: Csr, span: range, block: slice) -> None:
+        if (run := block.start) in generators:
+            rows = out[run, span.start : span.stop + 1]
+            _run_deffuant(graph, parameters[run], generators[run], rows)
         else:
-            run = block.start
-            _run_deffuant(csr, parameters[run], start[run], keys[run], out[run])
+            kernel = _unified(csr, parameters[block], anchors[block], keys[block], out[block], span)
+            share_steps(kernel, span, csr[0], pool, threads // at_once)
 
     with ThreadPoolExecutor(threads) as pool:
-        list((pool.map if threads > 1 else map)(run_block, blocks))
+        for span, graph in _segments(adjacency, steps):
+            job = partial(run_block, graph, _csr(graph), span)
+            list((pool.map if at_once > 1 else map)(job, blocks))
     return out
+
+
+def _segments(graph: Any, steps: int) -> Iterable[tuple[range, sparse.csr_array]]:
+    """The steps that opinions move on from, cut wherever the graph changes, with each's graph."""
+    if isinstance(graph, Ties):
+        return ((span, graph.at(span.start)) for span in graph.segments(steps))
+    graphs = graph if isinstance(graph, Mapping) else {0: graph}
+    starts = sorted(step for step in graphs if step < steps)
+    return [(range(first, last), graphs[first]) for first, last in pairwise([*starts, steps])]
+
+
+def _csr(graph: sparse.csr_array) -> Csr:
+    if graph.nnz and not 1 / LARGEST <= graph.data.min() <= graph.data.max() <= LARGEST:
+        raise ValueError(f"edge weights must be 0, or from {1 / LARGEST:g} to {LARGEST:g}")
+    return by_degree(graph.indptr, graph.indices, graph.data)
 
 
 def _start(initial: PerNode | None, nodes: pd.Index, seed: int) -> np.ndarray:
@@ -155,14 +183,15 @@ def _blocks(rules: Sequence[Rule | Deffuant]) -> list[slice]:
     return [slice(*ends) for ends in zip(starts, [*starts[1:], len(rules)], strict=True)]
 
 
-def _run_unified(
-    csr: tuple[np.ndarray, ...],
+def _unified(
+    csr: Csr,
     parameters: list[list[np.ndarray]],
-    start: np.ndarray,
     anchors: np.ndarray,
     keys: np.ndarray,
     out: np.ndarray,
-) -> None:
+    span: range,
+) -> Callable[..., None]:
+    """The kernel, loaded to carry these runs on from the start of `span`."""
     width = LANES if len(out) > 1 else 1
     rows = max(values.size for rule in parameters for values in rule)
     table = np.zeros((rows, len(Rule.LIMITS), width), np.float32)
@@ -171,22 +200,19 @@ def _run_unified(
             table[:, column, lane] = values
     lane_keys = np.zeros((2, width), np.uint32)
     lane_keys[:, : len(keys)] = keys.T
-    now, after, held = aligned(3, out.shape[2], width)
-    now[:, : len(out)], held[:, : len(out)] = start.T, anchors.T
-    unified_kernel(width)(*csr, table, held, lane_keys, now, after, out)
+    states, held = aligned(2, out.shape[2], width), aligned(out.shape[2], width)
+    states[span.start % 2, :, : len(out)], held[:, : len(out)] = out[:, span.start].T, anchors.T
+    is_random = bool(table[:, 2:4].any())
+    return partial(unified_kernel(width), *csr, table, held, lane_keys, states, out, is_random)
 
 
 def _run_deffuant(
-    csr: tuple[np.ndarray, ...],
-    parameters: list[np.ndarray],
-    start: np.ndarray,
-    key: np.ndarray,
-    out: np.ndarray,
+    graph: sparse.csr_array, parameters: list[np.ndarray], rng: np.random.Generator, out: np.ndarray
 ) -> None:
-    indptr, neighbours, _ = csr
-    size = len(start)
+    indptr, neighbours = graph.indptr.astype(np.uint32), graph.indices.astype(np.uint32)
+    weights = graph.data.astype(np.float32)
+    size = out.shape[1]
     listeners, speakers = np.repeat(np.arange(size), np.diff(indptr)), neighbours.astype(np.int64)
     mutual = np.isin(speakers * size + listeners, listeners * size + speakers)
     confidence, rate = (np.full(size, values) for values in parameters)
-    out[0] = start
-    deffuant_kernel(*csr, mutual, confidence, rate, np.random.default_rng(key), out)
+    deffuant_kernel(indptr, neighbours, weights, mutual, confidence, rate, rng, out)
