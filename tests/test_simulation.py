@@ -12,7 +12,7 @@ from scipy import sparse, stats
 
 import unigo
 from unigo import Deffuant, Rule, simulate, sweep
-from unigo.dynamics import threads
+from unigo.dynamics import simulation, threads
 from unigo.dynamics.simulation import run_rules
 
 
@@ -135,6 +135,10 @@ def test_one_run_does_not_depend_on_the_threads_that_share_it(monkeypatch):
     rule = Rule(np.linspace(0, 1, 6000), 0.3, 0.1, 0.01)
     runs = sweep(graph, [rule] * 17, 15, threads=1)
     assert_array_equal(sweep(graph, [rule] * 17, 15, threads=5), runs)
+    weighted = graph * np.linspace(1, 2, 6000)
+    expected = simulate(weighted, rule, 15).values
+    monkeypatch.setattr(simulation, "LARGE", 1)
+    assert_array_equal(simulate(weighted, rule, 15).values, expected)
     for count in 1, 2, 7:
         assert_array_equal(simulate(graph, rule, 15, threads=count).values[1:], runs[0, 1:])
 

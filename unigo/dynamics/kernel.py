@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numba import njit
+from scipy import sparse
 
 from unigo.dynamics.lanes import (
     as_float,
@@ -50,33 +51,54 @@ def _record(now: np.ndarray, out: np.ndarray, step: int, nodes: Any, width: int)
                 row[i] = tile[np.uintp(i * width + lane)]
 
 
-@njit(nogil=True, cache=True)
-def by_degree(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray) -> tuple[np.ndarray, ...]:
+def by_degree(graph: sparse.csr_array, is_large: bool) -> tuple[np.ndarray, ...]:
     """A CSR matrix with each group's rows in order of degree, and then each row's node.
 
     The processor can then foresee where a row ends. Unsigned indices spare numba a check.
+    A large graph's weights are kept once if they are equal.
     """
-    degrees = np.minimum(indptr[1:] - indptr[:-1], 63)
-    order = np.empty(len(degrees), np.uint32)
+    nodes = graph.shape[0]
+    # NumPy asks the system for large pages, which are quicker to read, and numba does not.
+    rows, neighbours, order = (
+        np.empty(n, np.uint32) for n in (nodes + 1, graph.nnz + AHEAD, nodes)
+    )
+    is_weighted = not is_large or (graph.data != graph.data[:1]).any()
+    arrays = rows, neighbours, np.empty(graph.nnz if is_weighted else 1, np.float32), order
+    _sort_rows(graph.indptr, graph.indices, graph.data, *arrays)
+    return arrays
+
+
+@njit(nogil=True, cache=True)
+def _sort_rows(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    data: np.ndarray,
+    rows: np.ndarray,
+    neighbours: np.ndarray,
+    weights: np.ndarray,
+    order: np.ndarray,
+) -> None:
     for first in range(0, len(order), GROUP):  # a counting sort
-        group = degrees[first : first + GROUP]
-        ends = first + np.bincount(group).cumsum()
-        for i, degree in enumerate(group):
+        degrees = np.minimum(np.diff(indptr[first : first + GROUP + 1]), 63)
+        ends = first + np.bincount(degrees).cumsum()
+        for i, degree in enumerate(degrees):
             ends[degree] -= 1
             order[ends[degree]] = first + i
-    rows, edge = np.zeros(len(indptr), np.uint32), 0
-    neighbours, weights = np.zeros(len(data) + AHEAD, np.uint32), np.empty(len(data), np.float32)
+    rows[0] = edge = 0
     for row, node in enumerate(order):
         for old in range(indptr[node], indptr[node + 1]):
-            neighbours[edge], weights[edge] = indices[old], data[old]
+            neighbours[edge], weights[edge if len(weights) > 1 else 0] = indices[old], data[old]
             edge += 1
         rows[row + 1] = edge
-    return rows, neighbours, weights, order
+    neighbours[edge:] = 0
 
 
 @cache
-def unified_kernel(width: int) -> Callable[..., None]:
-    """Eq. 7 and 8 for `width` runs at once, one in each SIMD lane."""
+def unified_kernel(width: int, is_large: bool) -> Callable[..., None]:
+    """Eq. 7 and 8 for `width` runs at once, one in each SIMD lane.
+
+    A large graph's time goes to waiting for memory, so its kernel reads less, and reads ahead.
+    """
 
     @njit(nogil=True, cache=True)
     def run(
@@ -94,6 +116,7 @@ def unified_kernel(width: int) -> Callable[..., None]:
         nodes: tuple[int, int],  # a range of whole groups
     ) -> None:
         stride = 5 if len(parameters) > 1 else 0
+        mask = np.uint32(0xFFFFFFFF if len(weights) > 1 or not is_large else 0)
         for step in range(steps[0], steps[1]):
             now, after = states[1 - step % 2], states[step % 2]
             key = _scramble(load(keys, 0, width) + step)
@@ -108,10 +131,10 @@ def unified_kernel(width: int) -> Callable[..., None]:
                 # Edges take turns between two sums, so that none waits for the one before.
                 pull = pull2 = heard2 = x - x
                 for edge in range(indptr[row], indptr[row + 1]):
-                    if width == 1:
-                        prefetch(now, neighbours[edge + AHEAD])
-                    gap = load(now, neighbours[edge], width) - x
-                    weight = if_at_most(magnitude(gap), confidence, weights[edge], 0)  # Eq. 8
+                    if is_large:
+                        prefetch(now, neighbours[edge + AHEAD] * width)
+                    gap = load(now, neighbours[edge], width) - x  # Eq. 8
+                    weight = if_at_most(magnitude(gap), confidence, weights[edge & mask], 0)
                     pull, pull2 = pull2, multiply_add(weight, gap, pull)
                     heard, heard2 = heard2, heard + weight
                 pull, heard = pull + pull2, heard + heard2

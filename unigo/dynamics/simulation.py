@@ -22,6 +22,7 @@ from unigo.dynamics.streams import Stream
 from unigo.dynamics.threads import share_steps
 
 LANES = 16  # runs per SIMD vector
+LARGE = 50_000  # nodes, from which a graph no longer fits in a core's own cache
 Csr = tuple[np.ndarray, ...]  # a graph as the kernels take it
 
 
@@ -119,12 +120,13 @@ def run_rules(
     start = np.broadcast_to(start, shape[::2])
     anchors = start if anchors is None else np.broadcast_to(anchors, shape[::2])
     out: np.ndarray = np.empty(shape, dtype)
-    out[:, 0] = start.astype(np.float32)
     generators = {
         i: np.random.default_rng(keys[i]) for i, r in enumerate(rules) if isinstance(r, Deffuant)
     }
 
     def run_block(graph: sparse.csr_array, csr: Csr, span: range, block: slice) -> None:
+        if span.start == 0:
+            out[block, 0] = start[block].astype(np.float32)
         if (run := block.start) in generators:
             rows = out[run, span.start : span.stop + 1]
             _run_deffuant(graph, parameters[run], generators[run], rows)
@@ -142,16 +144,16 @@ def run_rules(
 def _segments(graph: Any, steps: int) -> Iterable[tuple[range, sparse.csr_array]]:
     """The steps that opinions move on from, cut wherever the graph changes, with each's graph."""
     if isinstance(graph, Ties):
-        return ((span, graph.at(span.start)) for span in graph.segments(steps))
+        return ((span, graph.at(span.start)) for span in graph.segments(steps) or [range(0)])
     graphs = graph if isinstance(graph, Mapping) else {0: graph}
-    starts = sorted(step for step in graphs if step < steps)
+    starts = sorted(step for step in graphs if step < steps) or [0]
     return [(range(first, last), graphs[first]) for first, last in pairwise([*starts, steps])]
 
 
 def _csr(graph: sparse.csr_array) -> Csr:
     if graph.nnz and not 1 / LARGEST <= graph.data.min() <= graph.data.max() <= LARGEST:
         raise ValueError(f"edge weights must be 0, or from {1 / LARGEST:g} to {LARGEST:g}")
-    return by_degree(graph.indptr, graph.indices, graph.data)
+    return by_degree(graph, graph.shape[0] >= LARGE)
 
 
 def _start(initial: PerNode | None, nodes: pd.Index, seed: int) -> np.ndarray:
@@ -203,7 +205,8 @@ def _unified(
     states, held = aligned(2, out.shape[2], width), aligned(out.shape[2], width)
     states[span.start % 2, :, : len(out)], held[:, : len(out)] = out[:, span.start].T, anchors.T
     is_random = bool(table[:, 2:4].any())
-    return partial(unified_kernel(width), *csr, table, held, lane_keys, states, out, is_random)
+    kernel = unified_kernel(width, out.shape[2] >= LARGE)
+    return partial(kernel, *csr, table, held, lane_keys, states, out, is_random)
 
 
 def _run_deffuant(
