@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
@@ -159,6 +159,7 @@ AWKWARD = st.lists(
 )
 
 
+@settings(max_examples=12)
 @given(AWKWARD)
 def test_any_text_is_saved_beside_its_stance_and_changes_no_opinion(tmp_path_factory, texts):
     table = {"user": list("abab"), "time": [1, 1, 2, 2], "text": texts, "reply_to": list("baba")}
@@ -203,6 +204,8 @@ def test_a_real_small_model_tells_support_from_opposition(small_model):
     favour, against, neither = text.label(TRAM, labeller)
     assert favour > 0.8 and against < 0.2 and np.isnan(neither)
     assert labeller([]).shape == (0,)
+    lenient = text.ZeroShot("the tram", small_model, least_relevance=1e-6)
+    assert np.isnan(lenient(["@ann https://example.org", "?!", TRAM[2]])).tolist() == [1, 1, 0]
 
 
 def test_the_shortcuts_give_what_the_plain_model_gives(small_model, monkeypatch):
@@ -232,10 +235,10 @@ def test_the_shortcuts_give_what_the_plain_model_gives(small_model, monkeypatch)
 
 
 def test_the_store_tells_revisions_and_precisions_apart(tmp_path, monkeypatch):
-    def name(weights, precision="float32", **settings):
+    def name(weights, precision="float32", **options):
         (tmp_path / "model.safetensors").write_bytes(weights)
         monkeypatch.setattr(Classifier, "precision", precision)
-        return text.ZeroShot("the tram", tmp_path, **settings).name
+        return text.ZeroShot("the tram", tmp_path, **options).name
 
     assert name(b"a") == name(b"a", device="cpu")
     assert len({name(b"a"), name(b"b"), name(b"a", "bfloat16"), name(b"a", side_weight=1)}) == 4

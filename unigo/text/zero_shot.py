@@ -32,6 +32,7 @@ PLAIN_SETTINGS = {
     "relevant": "The author gives an opinion on {}.",
     "side_weight": 0,
 }
+NO_WORDS = -20  # the log-odds that a post without a word takes a stance
 BY_MODEL: Any = None  # a setting that is left to the two tables above
 
 
@@ -113,10 +114,14 @@ class ZeroShot:
             raise ValueError(f"{self.model} has the classes {list(logs)}; use an entailment model")
         implied = logs.pop("entailment").to_numpy()
         favour, against, relevant = (implied - logsumexp(logs, axis=1)).reshape(-1, 3).T
-        weight = self.side_weight
+        relevance = (1 - self.side_weight) * relevant + self.side_weight * np.maximum(
+            favour, against
+        )
+        # Given nothing to read, as in a post of one link, the model finds every claim half true.
+        relevance[[not any(map(str.isalpha, text)) for text in distinct]] = NO_WORDS
         return Reading(
             side=implied[0::3] - implied[1::3],
-            relevance=(1 - weight) * relevant + weight * np.maximum(favour, against),
+            relevance=relevance,
             features=(features[0::3] + features[1::3] + features[2::3]) / 3,
         ).of(rows)
 
