@@ -80,6 +80,13 @@ def test_a_wide_file_may_have_its_times_last(read):
     assert_clean(read(posts="b,a,007,time\n-0.5,0.25,,1\n,NA,1,2\n,0.75,,4\n"))
 
 
+def test_a_wide_frames_times_need_no_known_name():
+    table = pd.DataFrame({"when": [3, 4], "a": [1, 2], "b": [2, 2]})
+    for form in table, table.set_index("when"), table.set_index("when").rename_axis(None):
+        panel = unigo.read(nx.path_graph("ab"), form, scale=(1, 5))
+        assert panel.opinions.to_dict() == {"a": {3: 1, 4: 2}, "b": {3: 2, 4: 2}}
+
+
 def test_a_wide_file_of_two_numbered_users_is_not_taken_for_posts(read):
     panel = read("1,2\n", "time,1,2\n0,0.1,0.2\n1,0.3,0.4\n")
     assert_array_equal(panel.values, [[0.1, 0.2], [0.3, 0.4]])
@@ -228,6 +235,8 @@ def test_repeats_loops_and_blanks_are_counted(read):
         ({"edges": "time,a,b\n1,0,1\n", "posts": EDGES}, "swapped"),
         ({"edges": "a,1,0.5\nb,1,1\n", "posts": "a,b\n"}, "swapped"),
         ({"posts": "id,w1,w2\na,0,1\nb,1,1\nMean,0.5,1\n"}, "'Mean' looks like no user"),
+        ({"edges": "a,1,0.5\n", "posts": EDGES}, "these look swapped"),
+        ({"edges": "1,2\n2,3\n", "posts": "pid,1,2,3\n1,0,1,1\n2,1,1,0\n"}, "layout='per-person'"),
         ({"topic": "guns"}, "no column for the topic"),
     ],
 )
@@ -316,7 +325,7 @@ def test_a_row_per_person(read, tmp_path, header, times):
     panel = read("a,b\n", f"{header}\n{PEOPLE}", scale=(1, 5))
     assert list(panel.times) == times
     assert_array_equal(panel.values, ANSWERS)
-    assert panel.summary()["opinions read as"].startswith("per-person")
+    assert panel.summary()["layout"].startswith("per-person")
     for index in None, 0:
         frame = pd.read_csv(tmp_path / "posts.csv", index_col=index)
         assert_array_equal(unigo.read(panel.graph, frame, scale=(1, 5)).values, ANSWERS)
@@ -358,9 +367,13 @@ def test_the_author_and_not_the_posts_id_is_the_user(read):
     posts = "id,author_id,created_at,stance\n1,2,0,0.1\n2,1,0,0.2\n3,2,1,0.3\n"
     panel = read("1,2\n", posts)
     assert_array_equal(panel.values, [[0.2, 0.1], [NAN, 0.3]])
-    assert panel.summary()["opinions read as"] == (
-        "long (a row per post): user 'author_id', time 'created_at', opinion 'stance'"
-    )
+    assert panel.read_as == {
+        "edges": "a list",
+        "source, target": "column 1, column 2",
+        "layout": "long (a row per post)",
+        "user, time, opinion": "author_id, created_at, stance",
+        "opinion columns not used": "id",
+    }
 
 
 def test_topics_are_never_averaged_unasked(read):

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from unigo.checks import whole_number
-from unigo.data.steps import as_label, in_words, labels
+from unigo.data.steps import as_label, in_words, labels, spelled
 from unigo.data.ties import Ties
 
 if TYPE_CHECKING:
@@ -124,7 +124,7 @@ class Panel:
 
     @property
     def _span(self) -> str:
-        return f"from {self.times[0]} to {self.times[-1]}"
+        return f"from {spelled(self.times[0])} to {spelled(self.times[-1])}"
 
     def unit_values(self) -> np.ndarray:
         """The opinions on [0, 1], where all models and scores work."""
@@ -145,6 +145,9 @@ class Panel:
         seen, each = ~np.isnan(self.values), 1 if self.directed else 2
         ever = self.changes.ever() if self.changes else self.adjacency
         tied = ever.sum(axis=0) + ever.sum(axis=1) > 0
+        first, last = (
+            spelled(t) if isinstance(t, pd.Timestamp) else t for t in self.times[[0, -1]]
+        )
         facts = {
             "users": len(self.nodes),
             "ties": ever.nnz // each,
@@ -152,8 +155,8 @@ class Panel:
             "directed": self.directed,
             "steps": len(self.times),
             "step": in_words(self.step),
-            "from": self.times[0],
-            "to": self.times[-1],
+            "from": first,
+            "to": last,
             "scale": f"{self.scale[0]:g} to {self.scale[1]:g}",
             "cells observed": f"{seen.mean():.1%}",
             "steps without posts": int((~seen.any(axis=1)).sum()),

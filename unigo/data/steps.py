@@ -30,11 +30,18 @@ def as_label(time: Any, times: pd.Index, latest: bool = False) -> Any:
     """`time` as one of the kind of `times`. "2024-03" is that month's first or `latest` moment."""
     has_dates, text = isinstance(times, pd.DatetimeIndex), str(time)
     if not re.match(r"\d{4}" if has_dates else r"-?\d+(\.\d+)?$", text):
-        raise ValueError(f"write the time as the panel does, like {times[0]}; got {time!r}")
+        raise ValueError(
+            f"write the time as the panel does, like {spelled(times[0])}; got {time!r}"
+        )
     if not has_dates:
         return pd.to_numeric(text)
     is_period = latest and len(text) < len("2024-03-31")
     return in_zone(pd.Period(text).end_time if is_period else pd.Timestamp(text), times.tz)
+
+
+def spelled(time: Any) -> str:
+    """A label as people write it: a date has no 00:00:00."""
+    return re.sub(r" 00:00:00([+-]\d\d:\d\d)?$", "", str(time))
 
 
 def in_words(step: Any) -> str:

@@ -15,6 +15,7 @@ from unigo.reading.tables import Table
 EPOCH_FROM = 10**8  # no study has this many steps, and as seconds it is 1973
 EXCEL_DAYS = 18_264, 73_051  # 1950 to 2100
 DAY_AND_MONTH = r"^(\d{1,2})([./-])(\d{1,2})[./-](\d{2,4})\b"
+WAVE = "(?:[Ww]ave|[Rr]ound|[WwTt])[ _]?"
 NOT_A_DATE = "the time {} is neither a number nor a date with a year; write it as 2024-03-31 14:00"
 
 # 20240131 and 20240201 are a day apart, not 70 steps.
@@ -67,6 +68,8 @@ def as_dates(values: pd.Index) -> pd.Index:
 def _parse(table: Table, text: pd.Series, dayfirst: bool | None) -> pd.Index:
     if text.iloc[0].endswith(".0"):
         text = text.str.removesuffix(".0")
+    if _all_match(text, WAVE + r"\d+"):
+        text = text.str.replace(WAVE, "", regex=True)
     for pattern, layout in COMPACT.items():
         if _all_match(text, pattern):
             weekday = ("1", "%u") if "%V" in layout else ("", "")
@@ -118,6 +121,8 @@ def _parse_dates(table: Table, text: pd.Series, dayfirst: bool | None) -> pd.Dat
         if not dates.hasnans:
             break
     table.refuse(dates.isna(), text, NOT_A_DATE)
+    ahead = text[dates.year > pd.Timestamp.now().year + 1]
+    table.refuse(~ahead.str.contains(r"\d{4}"), ahead, "the year in {} needs its century")
     return dates
 
 

@@ -1,7 +1,7 @@
 """Who is tied to whom, and when: from an edge list, a matrix, a graph or a graph's file."""
 
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
 
@@ -21,7 +21,7 @@ EDGE_ROLES = {
     "source": "source sourceid src from fromid fromnodeid follower ego sender node1 user1".split(),
     "target": "target targetid dst to toid tonodeid followee alter receiver node2 user2".split(),
     "weight": "weight weights w strength count value".split(),
-    "tie_time": [*OPINION_ROLES["time"], "start", "since"],
+    "tie_time": [*OPINION_ROLES["time"], *"start since when round ts unixtime".split()],
     "tie_end": "end enddate endtime until".split(),
     "sign": "sign polarity valence rating sentiment linksentiment trust vote".split(),
 }
@@ -33,13 +33,14 @@ class Edges:
     """A row for each edge, whose ends are positions among the nodes."""
 
     table: Table
-    read_as: str
+    kind: str
     nodes: pd.Index  # with those that have no edge
     sources: np.ndarray
     targets: np.ndarray
     directed: bool
     weights: np.ndarray | None = None
     times: pd.Series | None = None
+    columns: dict[str, str] = field(default_factory=dict)  # how they were read
     other_ids: tuple[pd.Index, ...] = ()  # what else the nodes may go by
     is_unlabelled: bool = False  # a matrix without ids
 
@@ -229,6 +230,7 @@ def _with_attributes(edges: Edges, found: dict[str, int], names: Names) -> Edges
             )
     if times is not None and (times.isna() | (times == "")).all():
         times = None
-    read_as = ": ".join(filter(None, [edges.read_as, table.describe(found)]))
+    unused = table.headings(table.unused(found))
+    columns = table.describe(found) | {"edge columns not used": unused}
     table = replace(table, cells=table.cells.head(1).astype(object))  # to free the text
-    return replace(edges, table=table, read_as=read_as, weights=weights, times=times)
+    return replace(edges, table=table, columns=columns, weights=weights, times=times)

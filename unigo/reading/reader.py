@@ -12,7 +12,8 @@ from unigo.checks import choose, require_memory, whole_number
 from unigo.data.panel import Panel
 from unigo.reading.cells import text_of
 from unigo.reading.edges import EDGE_ROLES, read_edges
-from unigo.reading.layouts import LAYOUTS, ROLES, Posts, read_posts
+from unigo.reading.layouts import LAYOUTS, ROLES
+from unigo.reading.posts import Posts, read_posts
 from unigo.reading.spells import TieMaker
 from unigo.reading.tables import Names
 from unigo.reading.timeline import timeline
@@ -85,6 +86,7 @@ def read(
         raise ValueError("ties_last needs one table of edges that has a time column")
     adjacency = (changes or maker.fixed(graphs[0])).at(line.steps - 1)
     maker.notes.update(notes | {"titles, comments and empty rows": posts.table.skipped})
+    read_as = {"edges": graphs[-1].kind} | graphs[-1].columns | posts.read_as
     return Panel(
         values,
         adjacency,
@@ -96,7 +98,7 @@ def read(
         notes=dict(+maker.notes),
         given_directed=any(graph.directed for graph in graphs),
         changes=changes,
-        read_as={"edges read as": graphs[-1].read_as, "opinions read as": posts.read_as},
+        read_as={row: text for row, text in read_as.items() if text},
         binned=is_binned or maker.is_binned,
     )
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from unigo.data.steps import spelled
 from unigo.data.ties import Ties
 from unigo.reading.dates import as_dates, parse_times
 from unigo.reading.edges import Edges
@@ -58,7 +59,7 @@ class TieMaker:
         """The times in a column, which must be of the posts' kind, and their steps."""
         times, first = parse_times(table, column, self.dayfirst), self.line.bounds[0]
         times = as_dates(times) if isinstance(first, pd.Timestamp) else times
-        like = f"the opinions' times, such as {first}"
+        like = f"the opinions' times, such as {spelled(first)}"
         if isinstance(times, pd.DatetimeIndex) != isinstance(first, pd.Timestamp):
             table.refuse(True, column, f"the time {{}} is not written like {like}; {IGNORE}")
         steps, is_binned = self.line.place(times, earliest)

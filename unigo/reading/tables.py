@@ -1,12 +1,14 @@
 """A table as the user sees it: cells under their row numbers, and columns found by their names."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from unigo.data.steps import spelled
 
 Roles = Mapping[str, Collection[str]]  # what a column is for → the names that it goes by
 Names = Mapping[str, str | None]  # the same, as the user says; None if there is no such column
@@ -85,12 +87,15 @@ class Table:
             f"rename it, or pass columns={{{roles[0]!r}: 'its name'}}"
         )
 
-    def describe(self, found: Mapping[str, int]) -> str:
-        """Which column was taken for what, for the summary."""
-        return ", ".join(
-            f"{role} {self.header[i]!r}" if self.header else f"{role} in column {i + 1}"
-            for role, i in found.items()
-        )
+    def describe(self, found: Mapping[str, int]) -> dict[str, str]:
+        """A row for the summary: the roles, and the column that was taken for each."""
+        return {", ".join(found): self.headings(found.values())} if found else {}
+
+    def headings(self, columns: Iterable[int]) -> str:
+        """Columns by their names or else their numbers. Column -1 is the index."""
+        names = [spelled(name) or "the first column" for name in self.header]
+        names = [*(names or (f"column {i + 1}" for i in self.cells)), "the row"]
+        return ", ".join(names[i] for i in columns if i < len(names))[:200]
 
 
 def from_frame(frame: pd.DataFrame, origin: str) -> Table:

@@ -10,7 +10,7 @@ from pandas.tseries.frequencies import to_offset
 from pandas.tseries.offsets import BaseOffset
 
 from unigo.checks import whole_number
-from unigo.data.steps import in_words, in_zone, labels
+from unigo.data.steps import in_words, in_zone, labels, spelled
 from unigo.reading.dates import as_dates, parse_times
 from unigo.reading.tables import Table
 
@@ -113,8 +113,8 @@ def _count(first: pd.Timestamp, last: pd.Timestamp, step: BaseOffset) -> float:
 def _check_length(table: Table, steps: float, first: Any, last: Any) -> None:
     if steps > MAX_STEPS:
         raise table.error(
-            f"the times from {first} to {last} make {steps:,.0f} steps, over the limit of "
-            f"{MAX_STEPS:,}; look for a stray time, or choose a longer step="
+            f"the times from {spelled(first)} to {spelled(last)} make {steps:,.0f} steps, over "
+            f"the limit of {MAX_STEPS:,}; look for a stray time, or choose a longer step="
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from unigo.reading.edges import Edges
-from unigo.reading.layouts import Posts
+from unigo.reading.posts import Posts
 
 TOTAL = "(grand )?total|sum|mean|average"
 
@@ -49,7 +49,7 @@ def _check_ids_match(edges: Edges, posts: Posts, has_posts: np.ndarray) -> None:
             f"{edges.nodes[:3].tolist()} and the other {posts.users.unique()[:3].tolist()}; "
             "write them the same way in both"
         )
-    if edges.table.is_text and not edges.table.header and edges.read_as.startswith("a list"):
+    if edges.table.is_text and not edges.table.header and edges.kind == "a list":
         first = [*edges.sources[:1], *edges.targets[:1]]
         is_known = (np.isin(ends[1:], first).any() for ends in (edges.sources, edges.targets))
         if first and not has_posts[first].any() and not any(is_known):
