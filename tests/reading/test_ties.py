@@ -76,6 +76,16 @@ def test_a_matrix_as_a_file_a_frame_or_an_array(tmp_path, size, first):
         unigo.read(matrix, posts.assign(user=posts.user + 2))
 
 
+@given(st.integers(3, 7), st.integers(0, 99), st.booleans(), st.sampled_from([1, 9]))
+def test_any_matrix_reads_back_with_or_without_its_ids(tmp_path, size, seed, is_mutual, most):
+    matrix = np.random.default_rng(seed).integers(most + 1, size=(size, size))
+    matrix = (np.maximum(matrix, matrix.T) if is_mutual else matrix) * (1 - np.eye(size, dtype=int))
+    posts = pd.DataFrame({"user": range(size), "time": 0, "opinion": 0.5})
+    for has_ids in False, True:
+        pd.DataFrame(matrix).to_csv(tmp_path / "ties.csv", header=has_ids, index=has_ids)
+        assert_array_equal(unigo.read(tmp_path / "ties.csv", posts).adjacency.toarray(), matrix)
+
+
 @pytest.mark.parametrize("edges", ["1,2\n2,3\n", "1,2,1\n2,3,1\n1,3,0\n", "0,1\n1,2\n2,3\n"])
 def test_a_short_list_of_numbers_is_no_matrix(read, edges):
     assert {"12", "23"} <= set(pairs(read(edges, "user,time,opinion\n1,0,0.5\n").graph))

@@ -116,8 +116,8 @@ def _as_matrix(table: Table) -> Edges | None:
     body, above, beside = table.cells, table.header, None
     if abs(len(body) - body.shape[1]) > 1 or len(body) < 2 or table.names(EDGE_ROLES) >= ENDS:
         return None
-    has_margins = set(table.first_row[1:]) == set(body[0].iloc[1:]) and len(body) > 2
-    if table.is_text and not above and (has_margins or len(body) > body.shape[1]):
+    has_corner = np.isnan(as_numbers(table.first_row[:1])).all() and table.cells.shape[1] > 2
+    if table.is_text and not above and (has_corner or len(body) > body.shape[1]):
         above, body = table.first_row, body.iloc[1:]
     if len(above) > len(body):
         above, beside, body = above[1:], text_of(body[0]), body.iloc[:, 1:]
@@ -132,11 +132,9 @@ def _as_matrix(table: Table) -> Edges | None:
             return None
         matrix = matrix[pd.Index(beside).get_indexer(labels)]
     # A short edge list can be square too.
-    is_plain = np.isin(matrix, (0, 1)).all() or (size == 3 and not matrix.diagonal().any())
-    has_corner = not are_numbers(table.first_row[:1]) or not plain(table.first_row[0])
-    if not (
-        is_plain or size > 3 or (beside is not None and above and (has_corner or table.header))
-    ):
+    signs = int(np.isin(matrix, (0, 1)).all()) + int(not matrix.diagonal().any())
+    has_margins = beside is not None and above and (has_corner or table.header)
+    if not has_margins and size + signs <= 3:
         return None
     if above:
         return _from_matrix(table, matrix, pd.Index(above))
