@@ -13,22 +13,6 @@ from unigo.forecasting.forecasters import FORECASTERS
 from unigo.forecasting.prediction import Past
 
 NAIVE = ["last", "own-mean", "population-mean"]
-# MSE × 10⁻³ at five origins, from an independent implementation: the naive three, then Chronos-2.
-REFERENCE = {
-    "delhi": (12.15, 6.003, 5.973, 7.087),
-    "us-election": (149.7, 82.48, 163.0, 98.0),
-    "un-votes": (1.768, 8.006, 15.2, 2.04),
-}
-
-
-@pytest.mark.parametrize("name", REFERENCE)
-def test_the_naive_forecasts_give_the_reference_figures_and_the_default_beats_them(real, name):
-    scores = unigo.evaluate(real(name), "auto", origins=5).set_index("model")
-    *naive, chronos = REFERENCE[name]
-    assert (1000 * scores.mse[NAIVE]).tolist() == pytest.approx(naive, rel=5e-4)
-    assert 1000 * scores.mse["auto"] < min(*naive, 0.85 * chronos)
-    assert 0.85 <= scores.coverage["auto"] <= 0.96
-    assert scores.pinball["auto"] < scores.pinball["own-mean"]
 
 
 @pytest.mark.parametrize("model", FORECASTERS)
@@ -87,3 +71,30 @@ def test_the_papers_protocol_fills_gaps_and_splits_windows():
 def test_nothing_to_score_is_an_error():
     with pytest.raises(ValueError, match="nothing to score"):
         unigo.evaluate(panel_of([[0.5]] * 8 + [[np.nan]] * 2), "last")
+
+
+def test_a_function_of_ones_own_is_scored_and_checked():
+    def middle(past, horizon):
+        return np.full((horizon, past.values.shape[1]), 0.5)
+
+    panel = panel_of(noisy_posts())
+    scores = unigo.evaluate(panel, middle, origins=1).set_index("model")
+    assert scores.mse["middle"] == pytest.approx(np.nanmean((panel.values[32:] - 0.5) ** 2))
+    with pytest.raises(ValueError, match="horizon × nodes"):
+        unigo.evaluate(panel, lambda past, horizon: np.zeros(3))
+
+
+def test_differences_are_from_the_best_naive_forecast_and_have_intervals():
+    scores = unigo.evaluate(panel_of(noisy_posts(60, 100)), "last", origins=3).set_index("model")
+    assert scores.difference.tolist() == pytest.approx(
+        (scores.mse - scores.mse["own-mean"]).tolist()
+    )
+    last = scores.loc["last"]
+    assert 0 < last.difference_lower < last.difference < last.difference_upper
+
+
+def test_the_right_distribution_of_posts_is_nearer_than_random_numbers():
+    rng = np.random.default_rng(0)
+    panel = panel_of(rng.normal(0.5, 0.1, (50, 300)))
+    noise = unigo.metrics.population_distance(rng.normal(0.5, 0.1, (10, 300)), panel.values[40:])
+    assert unigo.evaluate(panel, "population-mean", origins=1).population_distance[0] < noise

@@ -49,3 +49,10 @@ def test_tables_are_matched_by_user():
 def test_what_cannot_be_scored_is_refused(metric, predicted, truth, message):
     with pytest.raises(ValueError, match=message):
         metric(predicted, truth)
+
+
+def test_draws_of_the_population_are_pooled_as_pot_would():
+    truth, draws = noisy_posts(1, 9, 0.7), np.random.default_rng(0).random((4, 1, 9))
+    seen = ~np.isnan(truth)
+    expected = ot.wasserstein_1d(draws[:, seen].ravel(), truth[seen], p=2) ** 0.5
+    assert metrics.population_distance(draws, truth) == pytest.approx(expected)

@@ -27,6 +27,7 @@ def test_one_noisy_camp_is_a_consensus(steps):
         (camps(0.2, 0.5, 0.8, deviation=0.03), "fragmentation"),
         (RNG.random(300), "fragmentation"),
         (RNG.random(40), "fragmentation"),
+        (np.append(np.linspace(0, 0.47, 150), np.linspace(0.53, 1, 150)), "fragmentation"),
     ],
 )
 def test_wide_camps_are_two_only_if_one_clear_gap_parts_them(opinions, state):

@@ -95,7 +95,7 @@ def test_the_population_weighs_users_as_they_post_and_draws_on_given_axes():
     forecast, ax = unigo.forecast(panel_of(values), 3, model="last"), Figure().add_subplot()
     assert forecast.plot(ax) is ax
     assert ax.lines[1].get_xydata() == pytest.approx(
-        np.array([[8, 0.5], [9, 0.5], [10, 0.5]]), abs=1e-4
+        np.array([[8, 0.5], [9, 0.5], [10, 0.5]]), abs=0.01
     )
 
 

@@ -1,7 +1,7 @@
 """Argument checks that several public functions share."""
 
 from collections.abc import Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, TypeVar
 
 import psutil
@@ -14,6 +14,12 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}")
     return int(value)
+
+
+def probability(level: Any) -> float:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise ValueError(f"level must lie between 0 and 1, as 0.9 does, got {level!r}")
+    return float(level)
 
 
 def choose(kind: str, name: str, options: Mapping[str, T]) -> T:

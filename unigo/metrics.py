@@ -34,7 +34,8 @@ def mse(predicted: ArrayLike, truth: ArrayLike) -> float:
 def mwd(predicted: ArrayLike, truth: ArrayLike) -> float:
     """The 2-Wasserstein distance between a node's predicted and true values, averaged over nodes.
 
-    The paper does not define MWD; this follows its authors' code. It ignores the order of steps.
+    The paper does not define MWD; this follows its authors' code. It ignores the order of steps,
+    and as it sets means against noisy posts, a forecast can gain on it by adding noise.
     """
     guess, real = _pair(predicted, truth)
     posted = ~np.isnan(real).all(axis=0)
@@ -44,18 +45,17 @@ def mwd(predicted: ArrayLike, truth: ArrayLike) -> float:
 
 
 def population_distance(predicted: ArrayLike, truth: ArrayLike) -> float:
-    """The 2-Wasserstein distance between those who post and their forecasts, averaged over steps.
+    """The 2-Wasserstein distance between a step's posts and those forecast, averaged over steps.
 
-    Unlike MWD, it notices a forecast that misses polarization.
+    predicted: draws of the posts, as `Forecast.samples` gives, or one draw as steps × nodes. Means
+    will not do: they lie closer together than noisy posts. It notices missed polarization.
     """
-    from ot import wasserstein_1d
-
-    guess, real = _pair(predicted, truth)
-    posted = ~np.isnan(real)
-    steps = posted.any(axis=1)
-    weights = (posted[steps] / posted[steps].sum(axis=1, keepdims=True)).T
-    samples = np.nan_to_num(guess[steps]).T, np.nan_to_num(real[steps]).T
-    return float(np.sqrt(wasserstein_1d(*samples, weights, weights, p=2)).mean())
+    draws = list(predicted) if np.ndim(predicted) == 3 else [predicted]  # type: ignore[arg-type]
+    guesses, reals = zip(*(_pair(draw, truth) for draw in draws), strict=True)
+    steps = ~np.isnan(reals[0]).all(axis=1)
+    # With the truth once for each draw, the two samples are of one size, and match in sorted order.
+    gaps = np.sort(np.hstack(guesses)[steps]) - np.sort(reals[0][steps]).repeat(len(draws), axis=1)
+    return float(np.sqrt(np.nanmean(gaps**2, axis=1)).mean())
 
 
 def pinball(quantile: ArrayLike, truth: ArrayLike, level: float) -> float:

@@ -96,8 +96,15 @@ def _wide_camps(opinions: np.ndarray, width: float) -> str | None:
     below, above = np.searchsorted(opinions, [opinions - width / 4, opinions + width / 4])
     crowded = opinions[above - below >= 0.15 * np.median(above - below)]
     cuts = np.flatnonzero(np.diff(crowded) > max(width / 2, 8 / len(opinions))) + 1
-    sizes = np.sort(np.diff([0, 0, *cuts, len(crowded)])) / len(opinions)
-    return "polarization" if sizes[-2] > 1 - MAJORITY and sizes[-2:].sum() >= MAJORITY else None
+    camps = sorted(sorted(np.split(crowded, cuts), key=len)[-2:], key=np.min)
+    if len(camps) < 2 or sum(map(len, camps)) < MAJORITY * len(opinions):
+        return None
+    is_clear = camps[1][0] - camps[0][-1] > max(map(np.ptp, camps)) / 4
+    return (
+        "polarization"
+        if is_clear and min(map(len, camps)) > (1 - MAJORITY) * len(opinions)
+        else None
+    )
 
 
 def _largest_camp(opinions: np.ndarray, width: float) -> np.ndarray:

@@ -18,6 +18,9 @@ class Stream(IntEnum):
     FUTURES = 5
     PLACEBO = 6
     OFF_GRID = 7
+    LOOKALIKES = 8
+    SAMPLES = 9
+    WORLDS = 10
 
     def generator(self, seed: int, *numbers: int) -> np.random.Generator:
         return np.random.default_rng([seed, int(self), *numbers])

@@ -17,7 +17,7 @@ from unigo.evaluation.scores import evaluate
 from unigo.experiments import tables
 from unigo.experiments.jobs import Jobs, Result
 from unigo.experiments.pretraining import pretrain
-from unigo.forecasting.blend import auto
+from unigo.forecasting.combination import auto
 from unigo.forecasting.neural import from_model
 from unigo.models.base import Batch, Model
 from unigo.models.catalogue import load_model

@@ -16,7 +16,7 @@ from unigo.dynamics.rule import PerNode, Rule
 from unigo.dynamics.simulation import simulate
 from unigo.dynamics.streams import Stream
 from unigo.experiments.jobs import Jobs, Result, digest
-from unigo.forecasting.blend import auto
+from unigo.forecasting.combination import auto
 from unigo.forecasting.naive import last
 from unigo.forecasting.neural import from_model
 from unigo.forecasting.prediction import Forecaster, Past

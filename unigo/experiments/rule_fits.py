@@ -8,7 +8,8 @@ import pandas as pd
 from unigo import metrics
 from unigo.data.panel import Panel
 from unigo.experiments.paper import TABLE_5
-from unigo.fitting.paper import FREE_PARAMETERS, Halves, fit
+from unigo.fitting.fit import fit
+from unigo.fitting.paper import FREE_PARAMETERS, Halves
 from unigo.forecasting.naive import NAIVE
 from unigo.forecasting.prediction import Past
 
@@ -18,7 +19,7 @@ def fit_all(panels: Sequence[Panel], seeds: int, trials: int) -> pd.DataFrame:
     rows = []
     for panel in panels:
         for model, seed in ((model, seed) for model in FREE_PARAMETERS for seed in range(seeds)):
-            result = fit(panel, model, trials=trials, seed=seed)
+            result = fit(panel, model, method="paper", trials=trials, seed=seed)
             row = {"data": panel.name, "model": model, "seed": seed}
             row |= {"train": 1000 * result.train_mse, "test": 1000 * result.test_mse}
             for name, (low, high) in result.ranges.items():

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from unigo.checks import choose, whole_number
+from unigo.checks import whole_number
 from unigo.data.panel import Panel, checked_values, summary_html
 from unigo.datasets.windows import first_posts
 from unigo.dynamics.rule import Rule
@@ -68,8 +68,8 @@ class Halves:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
-    """A fitted rule. Errors and confidence are on the [0, 1] scale.
+class PaperFit:
+    """A rule fitted by the paper's procedure. Errors and confidence are on the [0, 1] scale.
 
     ranges: for each free parameter, the values that fit within 1% as well, the other held fixed.
     trials: what the Bayesian search tried.
@@ -82,6 +82,10 @@ class Fit:
     ranges: dict[str, tuple[float, float]]
     trials: pd.DataFrame
     halves: Halves
+
+    @property
+    def panel(self) -> Panel:
+        return self.halves.panel
 
     def surface(self, points: int = 41) -> pd.DataFrame:
         """The first half's MSE, with a row per stubbornness and a column per confidence."""
@@ -105,22 +109,24 @@ class Fit:
         return summary_html(self.summary())
 
     def __repr__(self) -> str:
-        return f"Fit({self.model!r}: {', '.join(f'{k} {v}' for k, v in self.summary().items())})"
+        return (
+            f"PaperFit({self.model!r}: {', '.join(f'{k} {v}' for k, v in self.summary().items())})"
+        )
 
 
-def fit(panel: Panel, model: str = "hk+fj", *, trials: int = 30, seed: int = 0) -> Fit:
+def fit_as_the_paper_does(panel: Panel, model: str, trials: int, seed: int) -> PaperFit:
     """Fit "hk", "fj" or "hk+fj" to the first half's posts, and score it on the second half's.
 
     Bayesian optimisation proposes a rule in `trials` runs. The loss is rugged in confidence, which
     a Gaussian process smooths over, so grid sweeps then check that rule and refine it.
     """
-    names, halves = choose("rule", str(model).lower(), FREE_PARAMETERS), Halves(panel)
-    tried = _search(halves, names, whole_number("trials", trials), whole_number("seed", seed, 0))
+    names, halves = FREE_PARAMETERS[model], Halves(panel)
+    tried = _search(halves, names, whole_number("trials", trials), seed)
     best = tried.loc[tried.mse.idxmin(), names].to_dict()
     best = _descend(halves, best)
     ranges = {name: _flat_range(halves, best, name) for name in names}
     errors = float(halves.training_loss([best])[0]), float(halves.test_loss([best])[0])
-    return Fit(str(model).lower(), Rule(**best), *errors, ranges, tried, halves)
+    return PaperFit(model, Rule(**best), *errors, ranges, tried, halves)
 
 
 def _search(halves: Halves, names: list[str], trials: int, seed: int) -> pd.DataFrame:

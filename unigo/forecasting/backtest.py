@@ -1,20 +1,17 @@
 """Forecast the end of a history from its own start, to learn how far to trust a forecaster."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
-from unigo.forecasting.prediction import LEADS, LEVELS, Forecaster, Past, Prediction
+from unigo.data.sampling import neighbourhoods
+from unigo.forecasting.prediction import Forecaster, Past, Prediction
 
-SHARES = (0.8, 0.9, 0.7, 0.6)  # of the history, before each origin
-CELL_BUDGET = 2e7  # a large panel has errors enough at fewer origins
+SHARES = (0.6, 0.78, 0.92)  # of the history, before each origin
 LONGEST = 64
-QUARTILE, NINETY = ndtri([0.75, 0.95])
-FACTORS = np.geomspace(0.55, 4, 13)
-SAMPLED_USERS = 5000
+WORK = 1e7  # ties × steps; a larger panel is backtested on a sample of its users
 
 
 class Trial(NamedTuple):
@@ -27,65 +24,41 @@ class Trial(NamedTuple):
         return self.truth - self.prediction.mean
 
 
-def replay(forecaster: Forecaster, past: Past, origins: list[int], horizon: int) -> Iterator[Trial]:
-    """A forecast from each origin that has posts both before it and after it."""
+def cuts(past: Past, origins: list[int], horizon: int) -> Iterator[tuple[Past, np.ndarray]]:
+    """What came before and after each origin that has posts on both sides."""
     has_posts = ~np.isnan(past.values).all(axis=1)
     for origin in origins:
         if has_posts[:origin].any() and has_posts[origin : origin + horizon].any():
-            truth = past.values[origin : origin + horizon]
-            yield Trial(forecaster(past.until(origin), len(truth)), truth, origin)
+            yield past.until(origin), past.values[origin : origin + horizon]
 
 
-def backtest(forecaster: Forecaster, past: Past) -> list[Trial]:
-    """Up to four forecasts from inside the history."""
-    steps, shares = len(past.values), SHARES[: max(1, int(CELL_BUDGET // past.values.size))]
-    origins = sorted({min(round(share * steps), steps - 1) for share in shares})
-    return list(replay(forecaster, past, origins, min(LONGEST, max(2, steps // 4))))
+def attempt(forecaster: Forecaster, before: Past, truth: np.ndarray) -> Trial:
+    return Trial(forecaster(before, len(truth)), truth, len(before.values))
 
 
-def with_intervals(prediction: Prediction, trials: list[Trial]) -> Prediction:
-    """Set or correct a prediction's quantiles by the errors in its forecaster's backtest."""
-    if prediction.offsets is None:
-        return replace(prediction, offsets=_past_misses(trials))
-    # Reading the tails off at other levels, not stretching them, keeps them on a rating's steps.
-    scores = ndtri(LEVELS)
-    tail = ((np.abs(scores) - QUARTILE) / (NINETY - QUARTILE)).clip(0, 1)
-    moved = scores * _widening(trials) ** tail
-    return replace(prediction, offsets=np.stack([prediction.at_score(score) for score in moved]))
+def replay(forecaster: Forecaster, past: Past, origins: list[int], horizon: int) -> Iterator[Trial]:
+    return (attempt(forecaster, *cut) for cut in cuts(past, origins, horizon))
 
 
-def _past_misses(trials: list[Trial]) -> np.ndarray:
-    """Quantiles of the misses near each lead, alike for all users."""
-    offsets = np.empty((len(LEVELS), len(LEADS), 1), np.float32)
-    quantiles = 2 * LEVELS - 1  # with nothing to go by, the whole scale
-    by_trial = [trial.misses for trial in trials]
-    for i, lead in enumerate(LEADS):
-        misses = np.concatenate([[], *(each[lead // 2 : 2 * lead].ravel() for each in by_trial)])
-        if (~np.isnan(misses)).sum() >= 20:
-            quantiles = np.nanquantile(misses, LEVELS)
-        offsets[:, i, 0] = quantiles
-    return offsets
+_REHEARSALS: WeakKeyDictionary = WeakKeyDictionary()  # so that forecasters share what cuts cache
 
 
-def _widening(trials: list[Trial]) -> float:
-    """How much further out, in normal scores, 90% intervals had to be read to cover 90%.
+def backtest(forecaster: Forecaster, past: Past, needs_everyone: bool = False) -> list[Trial]:
+    """Up to three forecasts from inside the history, up to its last post."""
+    rehearsals = _REHEARSALS.setdefault(past, {})
+    if needs_everyone not in rehearsals:
+        rehearsals[needs_everyone] = _rehearsals(past, np.inf if needs_everyone else WORK)
+    return [attempt(forecaster, *cut) for cut in rehearsals[needs_everyone]]
 
-    Later origins count for more, and a short backtest moves the answer only part way from 1.
-    """
-    if not trials:
-        return 1.0
-    users = trials[0].truth.shape[1]
-    some = np.arange(0, users, -(-users // SAMPLED_USERS))
-    half_life = max(1, trials[-1].origin / 20)
-    covered, total, steps, cells = np.zeros(len(FACTORS)), 1e-9, 0, 0
-    for trial in trials:
-        prediction, truth = trial.prediction.of(some), trial.truth[:, some]
-        recency, seen = 0.5 ** ((trials[-1].origin - trial.origin) / half_life), ~np.isnan(truth)
-        for i, factor in enumerate(FACTORS):
-            lower, upper = prediction.interval(2 * ndtr(NINETY * factor) - 1)
-            covered[i] += recency * np.sum((lower <= truth) & (truth <= upper))
-        total += recency * seen.sum()
-        steps, cells = steps + seen.any(axis=1).sum(), cells + seen.sum()
-    # Users share their shocks, so many users at few steps are still little evidence.
-    trust = steps / (steps + 6) * cells / (cells + 200)
-    return float(np.exp(trust * np.interp(0.9, covered / total + 1e-9 * FACTORS, np.log(FACTORS))))
+
+def _rehearsals(past: Past, work: float) -> list[tuple[Past, np.ndarray]]:
+    steps = 1 + past.last_posted
+    origins = sorted({min(round(share * steps), steps - 1) for share in SHARES})
+    horizon = min(LONGEST, max(2, round(0.4 * steps)))
+    if not (sample := neighbourhoods(past.values, past.ties, work)):
+        return list(cuts(past, origins, horizon))
+    users, ties, is_whole = sample
+    some = Past(past.values[:, users], ties.at(len(past.values) - 1), past.seed, past.device, ties)
+    pairs = cuts(some, origins, horizon)
+    masked = [(before, np.where(is_whole, truth, np.nan)) for before, truth in pairs]
+    return [(before, truth) for before, truth in masked if not np.isnan(truth).all()]

@@ -1,16 +1,21 @@
 """The main job: a panel in, and a forecast with intervals out."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from unigo.checks import require_memory, whole_number
+from unigo.checks import probability, require_memory, whole_number
 from unigo.data.panel import Panel, checked_values, summary_html
+from unigo.data.population import as_table, groups_of, line_of, posting_rates
+from unigo.data.steps import spelled
+from unigo.dynamics.streams import Stream
 from unigo.forecasting.forecasters import find_forecaster
 from unigo.forecasting.prediction import Past, Prediction
+from unigo.forecasting.together import Together
 from unigo.reading.cells import save_csv
 
 if TYPE_CHECKING:
@@ -24,6 +29,7 @@ class Forecast:
     panel: Panel
     model: str
     prediction: Prediction
+    seed: int = 0
 
     @property
     def times(self) -> pd.Index:
@@ -41,20 +47,53 @@ class Forecast:
 
     @property
     def parameters(self) -> pd.DataFrame:
-        """Each user's inferred stubbornness, confidence and noise, on [0, 1], if a rule was used.
+        """The fitted stubbornness, confidence and noise, on [0, 1], if a rule was used.
 
-        They describe the data. They cannot tell influence from like-minded friends or shared news.
+        There is a row for each user. The table's heading says whether the rows are their own.
         """
-        return pd.DataFrame(self.prediction.parameters, self.panel.nodes.rename("user"))
+        table = pd.DataFrame(self.prediction.parameters, self.panel.nodes.rename("user"))
+        return table.rename_axis(columns=self.prediction.remark or None)
 
     def quantile(self, level: float) -> pd.DataFrame:
         """The value that a post falls below with probability `level`, horizon × nodes."""
-        return self._label(self.prediction.quantile(_probability(level)))
+        return self._label(self.prediction.quantile(probability(level)))
 
     def interval(self, level: float = 0.9) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The lower and upper ends of the range that holds a post with probability `level`."""
-        lower, upper = self.prediction.interval(_probability(level))
+        lower, upper = self.prediction.interval(probability(level))
         return self._label(lower), self._label(upper)
+
+    def samples(self, draws: int) -> np.ndarray:
+        """Joint futures, draws × horizon × nodes, in which users share shocks as they have done."""
+        cells = whole_number("draws", draws) * self.prediction.mean.size
+        require_memory(
+            24 * cells + 100 * self.prediction.mean.size, f"{draws:,} draws", "take fewer"
+        )
+        together, rng = (
+            Together(self.panel.unit_values(), self._rates),
+            Stream.SAMPLES.generator(self.seed),
+        )
+        return self.panel.from_unit(together.samples(self.prediction, draws, rng))
+
+    def population(self, level: float = 0.9, *, above: Any = None, by: Any = None) -> pd.DataFrame:
+        """Where the posts to come are heading: rows of time, measure, value, lower, upper.
+
+        The measures are their mean, the share of them above the scale's middle (or `above`), and
+        their spread, as a standard deviation. `by` maps users to groups, and adds a group column.
+        """
+        past, line = self.panel.unit_values(), line_of(self.panel, above)
+        levels = (1 + probability(level) * np.array([0, -1, 1])) / 2
+        groups = {
+            group: Together(past[:, users], self._rates[users], line).quantiles(
+                self.prediction.of(users), levels
+            )
+            for group, users in groups_of(self.panel, by).items()
+        }
+        return as_table(self.panel, self.times, groups)
+
+    @cached_property
+    def _rates(self) -> np.ndarray:
+        return posting_rates(self.panel.values)
 
     def appended(self) -> Panel:
         """The panel with the forecast mean as its next steps, to plot as one."""
@@ -75,20 +114,25 @@ class Forecast:
         """Save `to_frame`. An id that a spreadsheet would run as a formula gains an apostrophe."""
         save_csv(self.to_frame(level), path, float_format="%.7g")
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the population's past and forecast."""
+    def plot(self, ax: "Axes | None" = None, *, measure: str | None = None) -> "Axes":
+        """Draw the population's past and forecast: its "mean", "share" or "spread".
+
+        Left out, it is the mean, or the share where most posts sit at the scale's ends.
+        """
         from unigo import plots
 
-        return plots.population(self, ax)
+        return plots.population(self, ax, measure=measure)
 
     def summary(self) -> pd.Series:
         times = self.times
         facts = {
             "data": self.panel.name,
             "users": len(self.panel.nodes),
-            "horizon": f"{len(times)} steps, {times[0]} to {times[-1]}",
+            "horizon": f"{len(times)} steps, {spelled(times[0])} to {spelled(times[-1])}",
             "model": self.model,
-            "uses": ", ".join(f"{name} {share:.0%}" for name, share in self.weights.items()),
+            "uses": ", ".join(
+                f"{name} {share:.0%}" for name, share in self.weights.items() if share >= 0.005
+            ),
         }
         return pd.Series(facts, name="forecast", dtype=object)
 
@@ -100,12 +144,6 @@ class Forecast:
 
     def __repr__(self) -> str:
         return "Forecast({data!r}: {users} users, {horizon}; uses {uses})".format(**self.summary())
-
-
-def _probability(level: float) -> float:
-    if not isinstance(level, float | np.floating) or not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, as 0.9 does, got {level!r}")
-    return float(level)
 
 
 def past_of(panel: Panel, seed: int, device: str | None) -> Past:
@@ -124,13 +162,13 @@ def forecast(
 ) -> Forecast:
     """Forecast every user's opinion for the `horizon` steps after the panel's last.
 
-    model: "auto" chooses and blends from the history alone. The others are "unigo" (the paper's),
-        "unigo-posts", "rule", "last", "own-mean" and "population-mean". A checkpoint's path or a
-        trained model also does.
+    model: "auto" combines the next five by a backtest inside the history: "unigo-posts", "rule",
+        "last", "own-mean" and "population-mean". "unigo" is the paper's. A `Fit`, a `Rule`, a
+        checkpoint's path, a trained model or your own function (docs/forecasting.md) also does.
     device: "cpu" or "cuda". Left out, a GPU is used if there is one.
     """
     horizon, past = whole_number("horizon", horizon), past_of(panel, seed, device)
-    name, forecaster = find_forecaster(model, device)
+    name, forecaster = find_forecaster(model, panel.nodes, device)
     job = f"a forecast of {horizon:,} steps × {len(panel.nodes):,} users"
     require_memory(32 * horizon * len(panel.nodes), job, "shorten the horizon")
-    return Forecast(panel, name, forecaster(past, horizon))
+    return Forecast(panel, name, forecaster(past, horizon), past.seed)

@@ -1,51 +1,69 @@
 """Every forecaster by name. Each gives quantiles as well as a mean."""
 
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from unigo.checks import choose
-from unigo.forecasting import naive, neural
-from unigo.forecasting.backtest import backtest, with_intervals
-from unigo.forecasting.blend import auto
+from unigo.dynamics.rule import Rule
+from unigo.fitting.fit import Fit
+from unigo.fitting.paper import PaperFit
+from unigo.forecasting import neural, rollout
+from unigo.forecasting.calibration import backtested
+from unigo.forecasting.combination import auto
+from unigo.forecasting.cycles import with_cycle
+from unigo.forecasting.naive import NAIVE
 from unigo.forecasting.prediction import Forecaster, Past, Prediction
-from unigo.forecasting.rollout import rule
-
-
-def _backtested(forecaster: Forecaster) -> Forecaster:
-    return lambda past, horizon: with_intervals(
-        forecaster(past, horizon), backtest(forecaster, past)
-    )
-
-
-def _own_mean(past: Past, horizon: int) -> Prediction:
-    return naive.with_past_quantiles(past, naive.own_mean(past, horizon), of_each_user=True)
-
-
-def _population_mean(past: Past, horizon: int) -> Prediction:
-    return naive.with_past_quantiles(past, naive.population_mean(past, horizon), of_each_user=False)
-
 
 FORECASTERS: dict[str, Forecaster] = {
-    "auto": auto,
-    "unigo": _backtested(neural.unigo),
-    "unigo-posts": _backtested(neural.unigo_posts),
-    "rule": _backtested(rule),
-    "last": _backtested(naive.last),
-    "own-mean": _own_mean,
-    "population-mean": _population_mean,
+    "auto": with_cycle(auto),
+    **{
+        file.stem: backtested(partial(neural.from_shipped, file.stem))
+        for file in sorted(neural.WEIGHTS.glob("*.safetensors"))
+    },
+    "unigo-posts": with_cycle(backtested(neural.unigo_posts)),
+    "rule": with_cycle(backtested(rollout.rule)),
+    **{name: backtested(forecaster) for name, forecaster in NAIVE.items()},
 }
 
 
-def find_forecaster(model: Any, device: str | None = None) -> tuple[str, Forecaster]:
-    """The name and forecaster for a name, a checkpoint's path, a trained model or a function."""
-    if isinstance(model, PathLike) or str(model).endswith(".safetensors"):
+def find_forecaster(model: Any, nodes: pd.Index, device: str | None) -> tuple[str, Forecaster]:
+    """The name and the forecaster for anything that `forecast` takes as a model."""
+    if isinstance(model, PathLike) or (isinstance(model, str) and model.endswith(".safetensors")):
         from unigo.models.catalogue import load_model
 
-        return Path(model).stem, find_forecaster(load_model(model, device))[1]
-    if hasattr(model, "state_dict"):
-        return type(model).__name__, _backtested(partial(neural.from_model, model))
+        return Path(model).stem, find_forecaster(load_model(model, device), nodes, device)[1]
+    if isinstance(model, Fit):
+        if model.estimate.own and not nodes.equals(model.panel.nodes):
+            raise ValueError("this fit has a value for each of its own users; fit this panel anew")
+        return "fit", backtested(
+            partial(rollout.from_fit, model.estimate), bool(model.estimate.own)
+        )
+    if isinstance(model, Rule | PaperFit):
+        values = (model if isinstance(model, Rule) else model.rule).on(nodes)
+        return "given rule", backtested(
+            partial(rollout.from_rule, Rule(*values)), any(v.ndim for v in values)
+        )
+    if hasattr(model, "outlook"):
+        return type(model).__name__, backtested(partial(neural.from_model, model), True)
     if callable(model):
-        return getattr(model, "__name__", "function"), _backtested(model)
+        return getattr(model, "__name__", "function"), backtested(partial(_own, model), True)
     return model, choose("model", model, FORECASTERS)
+
+
+def _own(function: Any, past: Past, horizon: int) -> Prediction:
+    """A user's function, which may return its mean alone."""
+    result = function(past, horizon)
+    prediction = result if isinstance(result, Prediction) else Prediction(np.asarray(result, float))
+    shape = horizon, past.values.shape[1]
+    if prediction.mean.shape != shape or not np.isfinite(prediction.mean).all():
+        raise ValueError(
+            f"a forecaster must return finite numbers for horizon × nodes, here {shape}; "
+            f"it gave shape {prediction.mean.shape}, with {np.isnan(prediction.mean).sum()} NaN"
+        )
+    return replace(prediction, mean=prediction.mean.clip(0, 1))

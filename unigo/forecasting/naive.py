@@ -1,12 +1,9 @@
 """The forecasts that any model must beat. A user with no posts yet gets the population's mean."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from unigo.datasets.windows import first_posts
-from unigo.forecasting.prediction import LEADS, LEVELS, Past, Prediction
-from unigo.posts_network.features import own_quantiles
+from unigo.forecasting.prediction import Past, Prediction
 
 
 def _constant(past: Past, opinions: np.ndarray, horizon: int) -> Prediction:
@@ -32,12 +29,3 @@ def population_mean(past: Past, horizon: int) -> Prediction:
 
 
 NAIVE = {"last": last, "own-mean": own_mean, "population-mean": population_mean}
-
-
-def with_past_quantiles(past: Past, prediction: Prediction, of_each_user: bool) -> Prediction:
-    """Take the quantiles from all past values, or from each user's own where there are any."""
-    quantiles = own_quantiles(past.values if of_each_user else past.values.reshape(-1, 1), LEVELS).T
-    offsets = (quantiles - prediction.mean[0])[:, None]
-    return replace(
-        prediction, offsets=np.broadcast_to(offsets, (len(LEVELS), len(LEADS), offsets.shape[2]))
-    )

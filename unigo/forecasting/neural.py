@@ -33,9 +33,8 @@ def from_model(model: "Model", past: Past, horizon: int) -> Prediction:
     return Prediction(along_horizon(mean, horizon, leads), offsets)
 
 
-def unigo(past: Past, horizon: int) -> Prediction:
-    """The paper's model, pretrained on UniSyn. It sees the last 10 steps."""
-    return from_model(shipped("unigo", past.device), past, horizon)
+def from_shipped(name: str, past: Past, horizon: int) -> Prediction:
+    return from_model(shipped(name, past.device), past, horizon)
 
 
 def unigo_posts(past: Past, horizon: int) -> Prediction:

@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
 
+from unigo.checks import choose
+from unigo.data.population import as_table, line_of, measured
 from unigo.plots.opinions import spaced
 from unigo.plots.style import (
     BLUE,
@@ -21,56 +24,72 @@ from unigo.plots.style import (
 )
 
 Forecast = Any  # whatever offers what `unigo.Forecast` does
-SAMPLED_USERS = 1000
+TITLES = {
+    "mean": "mean post",
+    "share": "share of posts above the middle",
+    "spread": "spread of posts",
+}
+LEAST_RANGE = 0.02  # of the scale, so that an axis does not blow up a change that is nothing
 
 
 def population_table(forecast: Forecast) -> pd.DataFrame:
-    """For each step, past and future: the mean post, and the range that holds 90% of posts.
-
-    Future users count as much as they have posted lately, as past ones do by posting.
-    """
-    posts = forecast.panel.opinions
-    seen = posts.notna().to_numpy()
-    activity = seen[-max(1, len(seen) // 4) :].sum(axis=0) + 1e-6 * seen.sum(axis=0)
-    shares = (np.arange(SAMPLED_USERS) + 0.5) / SAMPLED_USERS
-    sample = np.searchsorted(activity.cumsum() / activity.sum(), shares)
-    some = forecast.prediction.of(sample)
-    draws = np.hstack([some.quantile(level) for level in np.arange(0.01, 1, 0.02)])
-    future = forecast.panel.from_unit(np.quantile(draws, [0.05, 0.95], axis=1))
-    columns = ["mean", "lower", "upper"]
-    past = [posts.mean(axis=1), *(posts.T.quantile(level) for level in (0.05, 0.95))]
-    ahead = [forecast.mean.to_numpy() @ activity / activity.sum(), *future]
-    return pd.concat(
-        {
-            "posts": pd.DataFrame(dict(zip(columns, past, strict=True))),
-            "forecast": pd.DataFrame(dict(zip(columns, ahead, strict=True)), forecast.times),
-        },
-        names=["part", "time"],
-    ).reset_index()
+    """The population's measures at each step: as posted so far, and as forecast at 90%."""
+    panel = forecast.panel
+    values = measured(panel.unit_values(), line_of(panel, None))
+    past = as_table(
+        panel, panel.times, {None: np.stack([values, np.nan * values, np.nan * values])}
+    )
+    parts = {"posts": past, "forecast": forecast.population()}
+    return pd.concat(parts, names=["part"]).reset_index(0).reset_index(drop=True)
 
 
 def _band(
     ax: Axes, times: Any, mean: Any, lower: Any, upper: Any, colour: str, *labels: str
 ) -> None:
-    ax.plot(times, mean, color=colour, label=labels[0], marker="o" if len(times) == 1 else None)
-    ax.fill_between(
-        times, lower, upper, color=colour, alpha=0.18, lw=3 * (len(times) == 1), label=labels[1]
+    ax.plot(
+        times, mean, color=colour, label=labels[0], marker="o" if len(times) < 5 else None, ms=4
     )
+    if len(times) == 1:
+        ax.vlines(times, lower, upper, color=colour, alpha=0.25, lw=8, label=labels[1])
+    else:
+        ax.fill_between(times, lower, upper, color=colour, alpha=0.18, lw=0, label=labels[1])
 
 
-def population(forecast: Forecast, ax: Axes | None = None) -> Axes:
-    """The population's posts so far, and its forecast."""
-    ax, table = axes(ax, (5.4, 3.5)), population_table(forecast)
-    for part, colour, *labels in (
-        ("posts", INK, "mean post", "90% of posts"),
-        ("forecast", BLUE, "forecast mean", "forecast for 90% of posts"),
-    ):
-        rows = table[table.part == part]
-        _band(ax, rows.time, rows["mean"], rows.lower, rows.upper, colour, *labels)
-    title = f"{forecast.panel.name}: {len(forecast.panel.nodes):,} users"
-    ax.set(ylabel=opinion_label(forecast.panel.scale), title=literal(title))
+def population(forecast: Forecast, ax: Axes | None = None, *, measure: str | None = None) -> Axes:
+    """One measure of the posts so far, and its forecast with a 90% interval.
+
+    Left out, it is the mean, or the share where most posts sit at the scale's ends.
+    """
+    panel, table = forecast.panel, population_table(forecast)
+    at_ends = np.isin(panel.values, panel.scale).sum() > (~np.isnan(panel.values)).sum() / 2
+    measure = measure or ("share" if at_ends else "mean")
+    title, rows = (
+        choose("measure", measure, TITLES),
+        table[table.measure == measure].dropna(subset="value"),
+    )
+    ax, past, ahead = (
+        axes(ax, (5.4, 3.5)),
+        rows[rows.part == "posts"],
+        rows[rows.part == "forecast"],
+    )
+    # With a dot for each step, a wave between two empty ones still shows.
+    ax.plot(
+        past.time, past.value, "o-", color=INK, lw=1, ms=4 if len(past) < 40 else 2, label="so far"
+    )
+    _band(ax, ahead.time, ahead.value, ahead.lower, ahead.upper, BLUE, "forecast", "90% interval")
+    least = LEAST_RANGE * (1 if measure == "share" else np.ptp(panel.scale))
+    if np.ptp(ax.get_ylim()) < least:
+        ax.set_ylim(*(np.mean(ax.get_ylim()) + least * np.array([-0.5, 0.5])))
+    if measure == "share":
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+    label = (
+        f"share above {np.mean(panel.scale):g}"
+        if measure == "share"
+        else opinion_label(panel.scale)
+    )
+    ax.set(ylabel=label, title=literal(f"{panel.name}: {title}"))
     time_axis(ax, forecast.times)
-    legend_below(ax, 2)
+    legend_below(ax, 3)
     return ax
 
 
@@ -90,7 +109,7 @@ def users(
         _band(
             ax, mean.index, mean[user], lower[user], upper[user], BLUE, "forecast", "90% interval"
         )
-        ax.set(title=literal(f"user {user}"), ylabel=opinion_label(forecast.panel.scale))
+        ax.set(title=literal(f"user {user}", 26), ylabel=opinion_label(forecast.panel.scale))
         time_axis(ax, mean.index)
         ax.label_outer()
     panels[0].figure.legend(

@@ -12,6 +12,7 @@ from scipy import sparse
 from unigo.data.graphs import row_normalised
 from unigo.posts_network.evidence import FLOOR, error_evidence, shape_evidence, tie_evidence
 from unigo.posts_network.histories import FAST, MIDDLE, SLOW, histories
+from unigo.posts_network.slopes import COMMON_SPANS, OWN_SPANS, slopes, steadiness
 
 LEADS = np.array([1, 2, 4, 8, 16, 32, 64, 128])  # forecasts are made here, and interpolated
 LEVELS = np.array([0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.995])  # quantiles
@@ -27,6 +28,7 @@ class Features(NamedTuple):
     common_error: Any  # that of the shocks that reach everyone
     spread: Any  # that of the differences between all posts
     own_quantiles: Any  # at LEVELS
+    slopes: Any  # of straight lines, which may carry on: each gets a gain, times the lead
     evidence: Any  # the ratios from which the network sets its weights
 
     def packed(self) -> np.ndarray:
@@ -87,6 +89,17 @@ def summarise(past: np.ndarray, adjacency: sparse.csr_array) -> Features:
         np.log([min(len(past), 2000) / 30, min(len(counts), 500) / 100, seen.mean() * 3]) / 2,
         np.arcsinh((shared.levels[0] - shared.levels[0, MIDDLE]) / (common_error + error) ** 0.5),
     ]
+    common_slopes, common_scores = slopes(common[:, None], COMMON_SPANS)
+    own_slopes, own_scores = slopes(past - common[:, None], OWN_SPANS)
+    slope_evidence = [
+        common_scores,
+        np.tanh(common_slopes * common_slopes[:, -1:] / (np.mean(common_slopes**2) + 1e-14))[
+            :, :-1
+        ],
+        steadiness(common),
+        own_scores,
+        np.average(own_scores, axis=0, weights=counts[:, 0]),
+    ]
     return Features(
         own_levels=levels,
         common_levels=shared.levels,
@@ -95,7 +108,9 @@ def summarise(past: np.ndarray, adjacency: sparse.csr_array) -> Features:
         common_error=np.sqrt([np.float32(common_error)]),
         spread=np.sqrt([np.float32(variance)]),
         own_quantiles=quantiles,
-        evidence=_join(len(counts), *personal_evidence, *panel_evidence),
+        slopes=_join(len(counts), common_slopes, own_slopes),
+        # New evidence goes last, so that a stored network still finds its own first.
+        evidence=_join(len(counts), *personal_evidence, *panel_evidence, *slope_evidence),
     )
 
 

@@ -7,6 +7,7 @@ from unigo.models.base import Batch
 from unigo.models.catalogue import build
 from unigo.posts_network.lessons import Lessons
 from unigo.posts_network.network import unpack
+from unigo.posts_network.slopes import SLOPES
 from unigo.training import Schedule, train
 
 PANELS_PER_UPDATE = 24
@@ -19,19 +20,18 @@ def learn_from_posts(
     updates: int,
     learning_rate: float = 0.003,
     seed: int = 0,
-    observation_model: bool = True,
 ) -> dict[str, Any]:
-    """Without `observation_model` it sees clean, complete runs of the rule instead."""
-    lessons = Lessons(panels, seed, observation_model)
+    """A job: train from nothing, on a pool of `panels` lessons."""
+    lessons = Lessons(panels, seed)
     validation = lessons.held_out(max(1, min(500, panels // 10)))
     evidence = unpack(Batch(validation[:1]).inputs).evidence.shape[1]
     curve = train(
-        build("unigo-posts", seed=seed, evidence=evidence),
+        build("unigo-posts", seed=seed, evidence=evidence, slopes=SLOPES),
         lambda rng: lessons.draw(PANELS_PER_UPDATE, rng),
         validation,
         Schedule(updates, learning_rate, seed=seed),
         checkpoint=checkpoint,
-        data=[panels, observation_model],
+        data=panels,
         progress_bar=False,
     )
     return {"validation": curve.validation.min(), "curve": curve.to_dict("list")}

@@ -7,40 +7,28 @@ import numpy as np
 from unigo.datasets.windows import Example
 from unigo.dynamics.streams import Stream
 from unigo.posts_network.features import LEADS, summarise
-from unigo.posts_network.societies import (
-    Society,
-    Voices,
-    between,
-    draw_graph,
-    draw_run,
-    draw_society,
-)
+from unigo.posts_network.shocks import between
+from unigo.posts_network.societies import Society, draw_society
 
 REPEATS = 8
+LENGTHS, LENGTH_SHARES = [(1, 2000), (2, 12), (6, 300)], [0.1, 0.2, 0.7]  # of histories, in steps
 
 
-def draw_history(
-    rng: np.random.Generator, observation_model: bool = True
-) -> tuple[Society, np.ndarray]:
+def draw_history(rng: np.random.Generator) -> tuple[Society, np.ndarray]:
     """A society, and the posts so far. It runs on for as long as the longest lead."""
     while True:
-        steps = int(between(rng, *((1, 2000) if rng.random() < 0.15 else (6, 300))))
+        steps = int(between(rng, *LENGTHS[rng.choice(len(LENGTHS), p=LENGTH_SHARES)]))
         nodes = int(between(rng, *((3, 800) if rng.random() < 0.15 else (20, 160))))
         nodes, length = min(nodes, 60_000 // steps), steps + LEADS[-1]
-        if observation_model:
-            society = draw_society(nodes, length, rng)
-        else:
-            graph = draw_graph(nodes, rng)
-            run = draw_run(graph, length, rng)
-            society = Society(graph, run, np.ones_like(run), Voices(np.zeros(nodes), 0, 0, 0))
+        society = draw_society(nodes, length, steps, rng)
         past = society.observe(steps, rng)
         if not np.isnan(past).all():
             return society, past
 
 
-def lesson(rng: np.random.Generator, observation_model: bool = True) -> Example:
+def lesson(rng: np.random.Generator) -> Example:
     """The targets are a post at each lead, then the mean of several: a guide with less noise."""
-    society, past = draw_history(rng, observation_model)
+    society, past = draw_history(rng)
     ahead = len(past) - 1 + LEADS
     posts = society.voices.post(np.stack([society.opinions[ahead]] * REPEATS), rng)
     # Those who post more count for more, as they do in a score, but no lead is left empty.
@@ -54,10 +42,10 @@ def lesson(rng: np.random.Generator, observation_model: bool = True) -> Example:
 class Lessons:
     """A numbered pool of lessons. Each is made when first drawn, and kept for the next time."""
 
-    def __init__(self, size: int, seed: int, observation_model: bool = True) -> None:
+    def __init__(self, size: int, seed: int) -> None:
         self.size = size
         self.get = lru_cache(maxsize=None)(
-            lambda number: lesson(Stream.LESSONS.generator(seed, number), observation_model)
+            lambda number: lesson(Stream.LESSONS.generator(seed, number))
         )
 
     def draw(self, count: int, rng: np.random.Generator) -> list[Example]:

@@ -12,6 +12,7 @@ from unigo.models.base import Batch, Model, Outlook, mlp
 from unigo.models.skeleton import MeanLayer, Skeleton
 from unigo.posts_network.features import LEADS, LEVELS, Features, summarise
 from unigo.posts_network.histories import HALF_LIVES
+from unigo.posts_network.slopes import SLOPES
 
 OWN_LEVELS, COMMON_LEVELS, TRENDS = len(HALF_LIVES) + 4, len(HALF_LIVES), 9
 # The width starts mostly from a user's own errors, less from shocks and the panel's spread.
@@ -30,14 +31,12 @@ class Weights(NamedTuple):
     sizes: Any  # of the three sources of width, as logarithms
     gaps: Any  # between the quantiles of a smooth shape
     gates: Any  # from that shape to the user's own quantiles
-
-
-OUTPUTS = Weights(OWN_LEVELS, COMMON_LEVELS, TRENDS, len(HANDICAPS), len(LEVELS), len(LEVELS))
+    slopes: Any  # gains
 
 
 def unpack(inputs: Tensor) -> Features:
     """The blocks of `Features.packed`."""
-    widths = [OWN_LEVELS, COMMON_LEVELS, TRENDS, 1, 1, 1, len(LEVELS)]
+    widths = [OWN_LEVELS, COMMON_LEVELS, TRENDS, 1, 1, 1, len(LEVELS), SLOPES]
     return Features(*inputs.split([*widths, inputs.shape[1] - sum(widths)], 1))
 
 
@@ -50,20 +49,25 @@ class UniGOPosts(Model):
     levels: Tensor
     leads: Tensor
 
-    def __init__(self, evidence: int, width: int = 128, supernodes: int = 8) -> None:
-        super().__init__(evidence=evidence, width=width, supernodes=supernodes)
+    def __init__(
+        self, evidence: int, width: int = 128, supernodes: int = 8, slopes: int = 0
+    ) -> None:
+        """It reads the first `evidence` columns of that block, and the first `slopes` of theirs."""
+        super().__init__(evidence=evidence, width=width, supernodes=supernodes, slopes=slopes)
+        shape = len(HANDICAPS), len(LEVELS), len(LEVELS)
+        self.outputs = Weights(OWN_LEVELS, COMMON_LEVELS, TRENDS, *shape, slopes)
         self.encoder = nn.Sequential(mlp(evidence, width, width, activation=nn.SiLU), nn.SiLU())
         self.narrow = nn.Linear(width, width // 4)
         self.listen = MeanLayer(width // 4, width // 4)
         self.skeleton = Skeleton(width // 4, width // 4, supernodes, heads=2, layers=2)
         self.refiner = mlp(
-            width + width // 2, width, width, len(LEADS) * sum(OUTPUTS), activation=nn.SiLU
+            width + width // 2, width, width, len(LEADS) * sum(self.outputs), activation=nn.SiLU
         )
         self.register_buffer("levels", torch.tensor(LEVELS, dtype=torch.float32), persistent=False)
         self.register_buffer("leads", torch.tensor(LEADS), persistent=False)
 
     def embed(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        h = self.encoder(unpack(batch.inputs).evidence)
+        h = self.encoder(unpack(batch.inputs).evidence[:, : self.config["evidence"]])
         narrow = self.narrow(h)
         return h, self.listen(narrow, batch.graph.mean(narrow)).relu()  # Eq. 9
 
@@ -90,11 +94,14 @@ class UniGOPosts(Model):
         assert isinstance(last, nn.Linear)
         weights = torch.addmm(last.bias[:, None], last.weight, nn.Sequential(*hidden)(joined).T)
         weights = weights.view(-1, len(LEADS), len(inputs))
-        own, common, gains, sizes, gaps, gates = weights.split(list(OUTPUTS))
+        own, common, gains, sizes, gaps, gates, lasting = weights.split(list(self.outputs))
         given = Features(*(block.T.contiguous()[:, None] for block in unpack(inputs)))
         mean = (_shares(own) * given.own_levels).sum(0)
         mean = mean + (_shares(common) * given.common_levels).sum(0)
         mean = mean + (gains * given.trends).sum(0) / 4
+        mean = mean + self.leads[:, None] * (
+            (lasting - 3).sigmoid() * given.slopes[: len(lasting)]
+        ).sum(0)
         scales = torch.cat([given.own_error, given.common_error, given.spread])
         handicaps = scales.new_tensor(HANDICAPS)[:, None, None]
         width = ((sizes.clamp(-LARGEST_LOGIT, 8) - handicaps).exp() * scales).sum(0)

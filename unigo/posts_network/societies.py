@@ -9,13 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.signal import lfilter
 
 from unigo.data.graphs import row_normalised
 from unigo.dynamics.rule import Rule
 from unigo.dynamics.simulation import run_rules
-
-Random = np.random.Generator
+from unigo.posts_network.changes import lasting_changes, settling
+from unigo.posts_network.shocks import Random, among_friends, between, shocks, wander
 
 
 class Voices(NamedTuple):
@@ -34,7 +33,7 @@ class Voices(NamedTuple):
         return np.where(is_merged, (first + self._label(opinions, rng)) / 2, first)
 
     def _label(self, opinions: np.ndarray, rng: Random) -> np.ndarray:
-        said = (opinions + self.noise * _shocks(opinions.shape, self.tail, rng)).clip(0, 1)
+        said = (opinions + self.noise * shocks(opinions.shape, self.tail, rng)).clip(0, 1)
         return np.round(said * (self.levels - 1)) / (self.levels - 1) if self.levels else said
 
 
@@ -50,12 +49,8 @@ class Society(NamedTuple):
         return np.where(rng.random(posts.shape) < self.activity[:steps], posts, np.nan)
 
 
-def between(rng: Random, low: float, high: float) -> float:
-    """A draw that is uniform in its logarithm."""
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
-
-
-def draw_society(nodes: int, steps: int, rng: Random) -> Society:
+def draw_society(nodes: int, steps: int, now: int, rng: Random) -> Society:
+    """One that runs for `steps` steps, of which the first `now` are its history."""
     adjacency = draw_graph(nodes, rng)
     mixing = row_normalised(adjacency)
     is_chatter = rng.random() < 0.5  # sparse and noisy, like posts; or else like surveys and votes
@@ -67,8 +62,14 @@ def draw_society(nodes: int, steps: int, rng: Random) -> Society:
     else:
         spread = between(rng, 0.01, 0.2)
         noise = min(0.4, spread * between(rng, 0.3, 8))
-    base = _standing_opinions(mixing, rng)[None] + _drift(mixing, steps, is_chatter, rng)
+    base = _standing_opinions(mixing, rng)
+    if rng.random() < (0.4 if now < 12 else 0.1):
+        base = settling(base, mixing, steps, rng)
+    base = base + _drift(mixing, steps, is_chatter, rng)
     opinions = rng.uniform(0.35, 0.65) + spread * (base + _news(mixing, steps, is_chatter, rng))
+    if rng.random() < 0.06:  # everyone stands still but for what follows, and perhaps all alike
+        opinions[:] = opinions[0] if rng.random() < 0.6 else opinions[0].mean()
+    opinions += lasting_changes(mixing, steps, now, spread, rng)
     if rng.random() < 0.2:
         share = rng.choice([1, rng.uniform(0.1, 1)])
         opinions = (1 - share) * opinions + share * draw_run(adjacency, steps, rng)
@@ -82,7 +83,7 @@ def draw_society(nodes: int, steps: int, rng: Random) -> Society:
         merged=rng.choice([0, rng.uniform(0, 0.7)]) if is_chatter else 0,
     )
     observed = between(rng, 0.03, 0.7) if is_chatter else min(1, rng.uniform(0.35, 1.6))
-    return Society(adjacency, opinions, _activity(steps, nodes, observed, rng), voices)
+    return Society(adjacency, opinions, _activity(steps, nodes, now, observed, rng), voices)
 
 
 def draw_graph(nodes: int, rng: Random) -> sparse.csr_array:
@@ -106,39 +107,16 @@ def draw_run(adjacency: sparse.csr_array, steps: int, rng: Random) -> np.ndarray
         stubbornness=rng.choice([0, rng.uniform(0, 0.8)]),
         confidence=rng.uniform(0.05, 0.6) + rng.choice([0, 0.1]) * rng.random(nodes),
         noise=rng.choice([0, between(rng, 0.01, 0.3), between(rng, 0.01, 0.3)]),
-        self_weight=rng.choice([1, between(rng, 1, 300)]),
+        self_weight=rng.choice([1, between(rng, 1, 300), between(rng, 10, 1000)]),
     )
     skipped, start, seed = rng.choice([0, 20]), rng.random(nodes), int(rng.integers(2**31))
     ids = pd.RangeIndex(nodes)
     return run_rules(adjacency, ids, [rule], skipped + steps, start, seed=seed)[0, -steps - 1 : -1]
 
 
-def _shocks(shape: tuple[int, ...], tail: float, rng: Random) -> np.ndarray:
-    """Noise of variance 1, with heavy tails if `tail` is above 0."""
-    shocks = rng.standard_normal(shape, np.float32)
-    if tail:
-        shocks *= np.exp(np.float32(tail) * rng.standard_normal(shape, np.float32) - tail**2)
-    return shocks
-
-
-def _wander(shocks: np.ndarray, memory: float, rng: Random) -> np.ndarray:
-    """A stationary AR(1) process of variance 1 that forgets over `memory` steps."""
-    keep = np.exp(-1 / memory)
-    start = keep * rng.standard_normal((1, *shocks.shape[1:]))
-    return lfilter([np.sqrt(1 - keep**2)], [1, -keep], shocks, axis=0, zi=start)[0]
-
-
-def _among_friends(field: np.ndarray, mixing: sparse.csr_array, pull: float) -> np.ndarray:
-    """Make neighbours alike, or unlike if `pull` is negative. Nodes are on the last axis."""
-    mixed = field.T
-    for _ in range(3 if pull else 0):
-        mixed = field.T + pull * (mixing @ mixed)
-    return mixed.T * (field.std() / (mixed.std() + 1e-9))
-
-
 def _standing_opinions(mixing: sparse.csr_array, rng: Random) -> np.ndarray:
     pull = rng.choice([0, rng.uniform(-1, 0), rng.uniform(0, 1), rng.uniform(0.5, 3)])
-    opinions = _among_friends(_shocks(mixing.shape[:1], rng.uniform(0, 0.4), rng), mixing, pull)
+    opinions = among_friends(shocks(mixing.shape[:1], rng.uniform(0, 0.4), rng), mixing, pull)
     if rng.random() < 0.35:  # two camps
         opinions = np.sign(opinions - rng.normal(0, 0.4)) + rng.uniform(0.1, 0.7) * opinions
     return (opinions - opinions.mean()) / opinions.std()
@@ -146,7 +124,7 @@ def _standing_opinions(mixing: sparse.csr_array, rng: Random) -> np.ndarray:
 
 def _volatility(steps: int, rng: Random, series: int = 1) -> np.ndarray:
     """Calm and restless times."""
-    mood = _wander(rng.standard_normal((steps, series), np.float32), between(rng, 1, 200), rng)
+    mood = wander(rng.standard_normal((steps, series), np.float32), between(rng, 1, 200), rng)
     return np.exp(rng.choice([0, rng.uniform(0, 0.8)]) * mood).astype(np.float32)
 
 
@@ -163,15 +141,15 @@ def _drift(mixing: sparse.csr_array, steps: int, is_chatter: bool, rng: Random) 
         (0.5, (0.7, 12), (0.1, 1.5) if is_chatter else (0.03, 0.8)),
     ):
         if rng.random() < chance:
-            shocks = _shocks(drift.shape, rng.choice([0, rng.uniform(0, 0.9)]), rng)
+            pushes = shocks(drift.shape, rng.choice([0, rng.uniform(0, 0.9)]), rng)
             if rng.random() < 0.12:
                 rate = between(rng, 0.01, 0.3)
-                shocks *= (rng.random(drift.shape) < rate) / np.float32(np.sqrt(rate))
-            shocks = volatility * _among_friends(shocks, mixing, rng.choice([0, rng.uniform(0, 2)]))
+                pushes *= (rng.random(drift.shape) < rate) / np.float32(np.sqrt(rate))
+            pushes = volatility * among_friends(pushes, mixing, rng.choice([0, rng.uniform(0, 2)]))
             if rng.random() < 0.3:
                 inertia = between(rng, 0.4, 15)
-                shocks = _wander(shocks, inertia, rng) / np.sqrt(1 + inertia)
-            drift += between(rng, *sizes) * _wander(shocks, between(rng, *memories), rng)
+                pushes = wander(pushes, inertia, rng) / np.sqrt(1 + inertia)
+            drift += between(rng, *sizes) * wander(pushes, between(rng, *memories), rng)
     return drift
 
 
@@ -181,20 +159,20 @@ def _news(mixing: sparse.csr_array, steps: int, is_chatter: bool, rng: Random) -
     news = np.zeros((steps, nodes))
     for chance, memories, is_common in (0.6, (5, 500), 1), (0.6, (0.2, 5), 1), (0.3, (2, 300), 0):
         if rng.random() < chance:
-            shocks = _shocks((steps, 1), rng.uniform(0, 0.5), rng) * _volatility(steps, rng)
+            pushes = shocks((steps, 1), rng.uniform(0, 0.5), rng) * _volatility(steps, rng)
             if memories[1] > 5 and rng.random() < 0.3:
                 inertia = between(rng, 1, 30)
-                shocks = _wander(shocks, inertia, rng) / np.sqrt(1 + inertia)
+                pushes = wander(pushes, inertia, rng) / np.sqrt(1 + inertia)
             reach = is_common + rng.uniform(0, 0.5) * _standing_opinions(mixing, rng)
             size = between(rng, 0.03, 1 if is_chatter else 2)
-            news += size * reach * _wander(shocks, between(rng, *memories), rng)
+            news += size * reach * wander(pushes, between(rng, *memories), rng)
     return news
 
 
-def _activity(steps: int, nodes: int, observed: float, rng: Random) -> np.ndarray:
+def _activity(steps: int, nodes: int, now: int, observed: float, rng: Random) -> np.ndarray:
     """Keen and quiet users, busy and dead hours, and people who arrive late or leave."""
     keenness = rng.lognormal(0, rng.uniform(0, 1.3), nodes)
-    busy = np.exp(rng.uniform(0, 1) * _wander(rng.standard_normal((steps, 1)), 4, rng))
+    busy = np.exp(rng.uniform(0, 1) * wander(rng.standard_normal((steps, 1)), 4, rng))
     rate = -np.log1p(-min(observed, 1 - 1e-12)) * keenness / keenness.mean() * busy / busy.mean()
     activity = -np.expm1(-rate) if observed < 1 else np.ones((steps, nodes))
     if rng.random() < 0.4:
@@ -202,4 +180,7 @@ def _activity(steps: int, nodes: int, observed: float, rng: Random) -> np.ndarra
         for is_present in np.greater_equal, np.less_equal:
             is_affected = rng.random(nodes) < rng.choice([0.02, rng.uniform(0, 0.7)])
             activity *= ~is_affected | is_present(time, rng.integers(steps, size=nodes))
+    if rng.random() < 0.12:  # a long silence, of some or of all, and then they are back
+        is_silent = rng.random(nodes) < rng.choice([1, rng.uniform(0.1, 1)])
+        activity[now - int(between(rng, 1, 1 + 0.7 * now)) + (now < 3) : now, is_silent] = 0
     return activity

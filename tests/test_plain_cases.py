@@ -1,0 +1,111 @@
+"""Panels whose right forecast is plain."""
+
+from dataclasses import replace
+
+import networkx as nx
+import numpy as np
+import pytest
+from scipy import sparse
+
+import unigo
+from tests.support import noisy_posts, panel_of
+from unigo import Rule, metrics
+from unigo.experiments.worlds import PLAIN_CASES, plain_case, seen_through
+from unigo.forecasting import combination, cycles, naive
+from unigo.forecasting.calibration import SCORES, backtested
+from unigo.forecasting.forecast import past_of
+from unigo.forecasting.prediction import LEADS, Prediction
+
+MODELS = ["auto", "unigo", "unigo-posts", "rule", "last", "own-mean", "population-mean"]
+GRAPH = nx.barabasi_albert_graph(300, 3, seed=0)
+
+
+def covered(panel, origin, model, leads=slice(None)):
+    truth = panel.values[origin:]
+    lower, upper = unigo.forecast(panel.until(origin), len(truth), model=model).interval(0.9)
+    return metrics.coverage(lower.values[leads], upper.values[leads], truth[leads])
+
+
+def mean_ahead(name):
+    return unigo.forecast(plain_case(name, 0).until(100), 64).mean.mean(axis=1).to_numpy()
+
+
+def test_a_rise_goes_on_and_a_shift_stays():
+    assert 0.55 < mean_ahead("a steady rise")[-1] < 0.72
+    assert mean_ahead("a shift 20 steps ago") == pytest.approx(0.6, abs=0.03)
+    assert mean_ahead("a shift one step ago") == pytest.approx(0.6, abs=0.06)
+
+
+def test_a_cycle_goes_on_and_none_is_found_in_a_walk_or_in_noise():
+    weeks = 0.5 + 0.1 * np.sin(2 * np.pi * np.arange(100, 164) / 7)
+    assert mean_ahead("a weekly cycle") == pytest.approx(weeks, abs=0.01)
+    for seed in range(10):
+        assert not cycles.common_cycle(plain_case("a shared random walk", seed).values).any()
+        assert not cycles.common_cycle(noisy_posts(100, seed=seed)).any()
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("name", [name for name in PLAIN_CASES if "walk" not in name])
+def test_every_models_intervals_hold(name, model):
+    assert covered(plain_case(name, 1), 100, model) > 0.82
+
+
+@pytest.mark.parametrize("model", ["auto", "last", "own-mean"])
+def test_intervals_hold_far_ahead_on_a_shared_walk(model):
+    walks = [plain_case("a shared random walk", seed) for seed in range(12)]
+    assert np.mean([covered(panel, 100, model, slice(60, None)) for panel in walks]) > 0.75
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_intervals_hold_at_once_after_a_silence(model):
+    silent = [plain_case("walkers, silent for 30 steps", seed) for seed in range(3)]
+    assert 0.83 < np.mean([covered(panel, 100, model, slice(1)) for panel in silent]) < 0.99
+
+
+@pytest.mark.parametrize("model", ["auto", "rule", "own-mean"])
+def test_intervals_hold_after_three_waves(model):
+    assert 0.84 < covered(panel_of(noisy_posts(6, 300, observed=1)), 3, model) < 0.97
+
+
+def test_a_few_gaps_cost_little_and_users_who_are_not_there_cost_nothing():
+    run = unigo.simulate(GRAPH, Rule(0.1, 0.3, 0.05), 40)
+
+    def error(panel):
+        return metrics.mse(
+            unigo.forecast(panel.until(10), 31).mean.values[:, :300], run.values[10:]
+        )
+
+    ghosts = nx.disjoint_union(GRAPH, nx.empty_graph(7))
+    haunted = panel_of(np.pad(run.values, [(0, 0), (0, 7)], constant_values=np.nan), ghosts)
+    complete = error(run)
+    assert error(haunted) == pytest.approx(complete, rel=0.1)
+    assert error(seen_through(run, 0.97, 0)) < 1.5 * complete
+    assert error(replace(run, adjacency=sparse.csr_array((300, 300)))) > 3 * complete
+
+
+def test_a_slow_run_without_noise_is_forecast_nearly_exactly():
+    run = unigo.simulate(GRAPH, Rule(self_weight=30), 60)
+    assert metrics.mse(unigo.forecast(run.until(10), 51).mean, run.values[10:]) < 1e-7
+    assert covered(run, 10, "auto") > 0.85
+
+
+def test_a_member_that_fails_its_backtest_loses_its_weight_and_its_interval():
+    values = np.linspace(0.1, 0.9, 30) + np.random.default_rng(0).normal(0, 0.004, (40, 30)).cumsum(
+        0
+    )
+    past = past_of(panel_of(values, nx.empty_graph(30)), 0, None)
+    mixed = combination.auto(past, 5, network=backtested(naive.population_mean))
+    assert mixed.weights["unigo-posts"] < 0.001 and sum(mixed.weights.values()) == pytest.approx(1)
+    assert np.ptp(mixed.interval(0.9), axis=0)[0] == pytest.approx(2 * 1.645 * 0.004, rel=0.3)
+
+
+@pytest.mark.parametrize("claimed", [0.02, 0.3])
+def test_calibration_mends_intervals_that_are_far_too_narrow_or_wide(claimed):
+    def miscalibrated(past, horizon):
+        return Prediction(
+            naive.own_mean(past, horizon).mean, SCORES * np.full((len(LEADS), 1), claimed)
+        )
+
+    assert covered(panel_of(noisy_posts(120, 200)), 100, miscalibrated) == pytest.approx(
+        0.9, abs=0.035
+    )

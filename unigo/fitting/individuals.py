@@ -1,0 +1,128 @@
+"""Each user's own stubbornness, confidence and noise, as far as the posts tell users apart.
+
+Each lane of the filter tries one value for everybody, and a user's own surprises then say how well
+it suits them. The spread of values over the population is fitted too (empirical Bayes).
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from unigo.data.graphs import row_normalised
+from unigo.dynamics.simulation import LANES
+from unigo.fitting.likelihood import MOST_SCORED, Observed
+from unigo.fitting.parameters import INDEX
+from unigo.fitting.scoring import Point
+
+TOPS = {"stubbornness": 1.0, "confidence": 0.7}  # in the order of `Observed.own`
+FINE = 6 * LANES  # values on a grid
+QUANTILES = 16
+CLEAR_GAIN, GAIN_PER_USER = 10, 0.15  # in log-likelihood, for users to count as different
+PRIOR_POSTS = 8  # the population's noise counts as much as this many of a user's posts
+
+
+class Individuals(NamedTuple):
+    """How each user departs from the population's value, by the posterior."""
+
+    means: np.ndarray
+    quantiles: np.ndarray  # evenly spaced, × users
+
+
+def differ(point: Point, name: str) -> bool:
+    """Whether a value for each user explains the posts much better than one for all."""
+    logs = _log_likelihoods(point.observed, point.values, name, _grid(point.values, name, LANES))
+    logs = logs[point.observed.is_scored & logs.any(axis=1)]
+    odds = softmax(logs, axis=1) + 1e-30
+    gain = np.log(odds @ _population(odds)).sum() - np.log(odds).sum(axis=0).max()
+    return bool(gain > CLEAR_GAIN + GAIN_PER_USER * len(logs))
+
+
+def individuals(
+    observed: Observed, values: np.ndarray, name: str, rough: Individuals | None
+) -> Individuals:
+    """Each user's value, leaning on the population's and on friends' if those foretell it."""
+    grid, everyone = _grid(values, name, FINE), np.ones_like(observed.is_scored)
+    usual = values[getattr(INDEX, name)]
+    if rough:  # most of the grid goes where the users are
+        wide = rough.quantiles + np.linspace(-0.005, 0.005, QUANTILES)[:, None]
+        found = usual + np.quantile(wide, np.linspace(0, 1, FINE - LANES))
+        grid = np.sort([*_grid(values, name, LANES), *found.clip(0)])
+    odds = softmax(_log_likelihoods(replace(observed, is_scored=everyone), values, name, grid), 1)
+    population, mixing = _population(odds[:: 1 + len(odds) // 5000]), row_normalised(observed.graph)
+
+    def joint(chances: np.ndarray, lean: float) -> np.ndarray:
+        theirs = lean * (mixing @ chances)
+        return odds * (theirs + (1 - theirs.sum(axis=1, keepdims=True)) * population) + 1e-30
+
+    def normalised(chances: np.ndarray) -> np.ndarray:
+        return chances / chances.sum(axis=1, keepdims=True)
+
+    chances = normalised(joint(odds, 0))
+    lean = max((0, 0.5, 0.9), key=lambda each: np.log(joint(chances, each).sum(axis=1)).sum())
+    for _ in range(5 if lean else 0):
+        chances = normalised(joint(chances, lean))
+    below, levels = chances.cumsum(axis=1)[:, :-1], (np.arange(QUANTILES) + 0.5) / QUANTILES
+    quantiles = np.stack([grid[(below < level).sum(axis=1)] for level in levels], dtype=np.float32)
+    return Individuals(chances @ grid - usual, quantiles - np.float32(usual))
+
+
+def loudness(observed: Observed, lanes: np.ndarray) -> np.ndarray:
+    """The variance of each user's surprises over the model's; all 1 if nobody stands out."""
+    squares, _, counts = _sums(replace(observed, is_scored=observed.is_scored | True), lanes)
+    squares, counts = squares[:, 0] * counts.sum() / (squares.sum() + 1e-30), counts[:, 0]
+    # By chance alone, a sum of n squared normal scores has a variance of 2n.
+    excess = ((squares - counts) ** 2 - 2 * counts).sum()
+    if excess < 4 * np.sqrt((8 * counts**2 + 48 * counts).sum()) + 1e-9:
+        return np.ones_like(counts)
+    prior = PRIOR_POSTS + 2 * (counts * (counts + 2)).sum() / excess
+    return (prior + squares) / (prior + counts)
+
+
+def _grid(values: np.ndarray, name: str, points: int) -> np.ndarray:
+    """Even steps, and the population's own value."""
+    return np.sort([*np.linspace(0.02, TOPS[name], points - 1), values[getattr(INDEX, name)]])
+
+
+def _log_likelihoods(
+    observed: Observed, values: np.ndarray, name: str, grid: np.ndarray
+) -> np.ndarray:
+    """users × grid. Each user has their own noise, so that a loud one suits no value better."""
+    sets = np.repeat(values[:, None], len(grid), axis=1)
+    sets[getattr(INDEX, name)] = grid
+    # Or a lane would make up for its misfit, with news that carries on and anchors that give way.
+    sets[[INDEX.flash, INDEX.trend, INDEX.drift, INDEX.first_mood, INDEX.alike]] = 0
+    sets[INDEX.shock] += values[INDEX.drift]
+    sets[INDEX.anchors] += values[INDEX.first_mood]
+    parts = [_sums(observed, some) for some in np.split(sets, len(grid) // LANES, axis=1)]
+    squares, logs, counts = (np.hstack(part) for part in zip(*parts, strict=True))
+    best = squares.min(axis=1).sum() / (counts[:, 0].sum() + 1e-9) + 1e-6
+    return -(logs + (PRIOR_POSTS + counts) * np.log1p(squares / (PRIOR_POSTS * best))) / 2
+
+
+def _sums(observed: Observed, lanes: np.ndarray) -> np.ndarray:
+    """For each user and lane: the sums of squared scores and of log variances, and their number.
+
+    It takes a few steps at a time, since a row for every post might not fit in memory.
+    """
+    beliefs, (steps, nodes) = observed.first_beliefs(lanes), observed.posts.shape
+    sums, at_once = np.zeros((3, nodes, lanes.shape[1]), np.float32), 1 + MOST_SCORED // nodes
+    for first in range(0, steps, at_once):
+        some = replace(observed, posts=observed.posts[first : first + at_once])
+        rows = observed.advance(beliefs, lanes, first, some.posts, len(some.cells[0]))
+        # With the step's mean surprise put back, or others' misfit would count against a user.
+        common = rows[-len(some.posts) :][some.cells[0]]
+        misses, variances = (rows[: len(common)] + common).swapaxes(0, 1)
+        terms = misses**2 / variances, np.log(variances), np.ones_like(misses)
+        is_later = (first + some.cells[0] > 0)[:, None]  # the first step owes nothing to the rule
+        sums += [some.by_user(is_later * term) for term in terms]
+    return sums
+
+
+def _population(odds: np.ndarray) -> np.ndarray:
+    """The likeliest share of users at each value, by expectation-maximisation."""
+    shares = np.full(odds.shape[1], 1 / odds.shape[1], odds.dtype)
+    for _ in range(50):
+        shares = shares * ((1 / (odds @ shares + 1e-30)) @ odds) / max(1, len(odds))
+    return shares + 1e-6
