@@ -31,11 +31,12 @@ run: $(VENV)/.notebooks
 	$(PAPERMILL) notebooks/00_forecast.ipynb "$$out/00_forecast.ipynb" -r output "$$out" \
 		$${PARAMS:+-f "$$PARAMS"} $${DATASET:+-r dataset "$$DATASET"} \
 		$${EDGES:+-r edges "$$EDGES"} $${OPINIONS:+-r opinions "$$OPINIONS"} && \
+	echo && cat "$$out/conclusions.txt" && echo && \
 	echo "The forecast (forecast.csv), the figures and the executed notebook are in $$out"
 
 # make lab [OPTIONS="--port 8890"]
 lab: $(VENV)/.everything
-	"$(BIN)/jupyter" lab --LabApp.default_url=/lab/tree/notebooks/00_forecast.ipynb $(OPTIONS)
+	exec "$(BIN)/jupyter" lab --LabApp.default_url=/lab/tree/notebooks/00_forecast.ipynb $(OPTIONS)
 
 test: $(VENV)/.everything
 	"$(BIN)/pytest" --numprocesses 2 --dist loadgroup
@@ -88,13 +89,26 @@ $(MATHJAX):
 PRESET ?= params/full.yml
 REAL := delhi us-election un-votes
 PARTS := 01_synthesis 02_rule_fits 03_pretraining 03_pretraining.long 03_pretraining.posts \
-	$(REAL:%=04_real_data.%) 05_ablations 06_posts_to_opinions $(REAL:%=00_forecast.%)
+	$(REAL:%=04_real_data.%) 05_ablations 06_posts_to_opinions 09_influence 10_benchmark \
+	00_forecast.un-votes
 figures: $(PARTS:%=figures-%)
 
 # To stay under an hour, these parts leave out the notebook's cells with certain tags.
 figures-03_pretraining: WITHOUT := finalists long posts
 figures-03_pretraining.long: WITHOUT := short posts
 figures-03_pretraining.posts: WITHOUT := short long
+
+# The benchmark's peers. statsforecast has an environment of its own, since it needs an older pandas.
+figures-10_benchmark: .venv-ets/.installed $(VENV)/.benchmark
+
+.venv-ets/.installed:
+	$(PYTHON) -m venv .venv-ets
+	.venv-ets/bin/python -m pip install --quiet statsforecast==2.1.1
+	@touch $@
+
+$(VENV)/.benchmark: $(VENV)/.everything
+	$(INSTALL) --editable ".[benchmark]"
+	@touch $@
 
 # $(1) is a notebook's name, perhaps with a dot and the name of a data set or of a part. The cells
 # that show what was published before are left out.
@@ -130,6 +144,6 @@ benchmarks: $(VENV)/.everything
 # soupsieve refuse Debian 12's Python, 3.11.2.
 lock:
 	@scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && $(PYTHON) -m venv "$$scratch" && \
-	"$$scratch/bin/pip" install --quiet torch==2.13.0 soupsieve==2.10 --editable ".[$(ALL_EXTRAS)]" && \
+	"$$scratch/bin/pip" install --quiet torch==2.13.0 soupsieve==2.10 --editable ".[$(ALL_EXTRAS),benchmark]" && \
 	{ echo "# Made by 'make lock'. Constraints for pip: pyproject.toml says what is installed."; \
 	"$$scratch/bin/pip" freeze --exclude-editable | sed 's/+.*//'; } > requirements.lock

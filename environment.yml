@@ -17,7 +17,6 @@ dependencies:
   - optuna>=4.4
   - pandas>=3.0
   - pooch>=1.8
-  - pot>=0.9.5
   - psutil>=5.9
   - pyarrow>=17
   - pyreadstat>=1.3
@@ -37,6 +36,7 @@ dependencies:
   # The checks
   - hypothesis>=6.100
   - mypy>=1.10
+  - pot>=0.9.5
   - pytest>=8.2
   - pytest-xdist>=3.6
   - ruff>=0.8

@@ -66,8 +66,8 @@ def lab(checkout):
             (running,) = list_running_servers(str(runtime))
             yield f"{running['url']}{{}}?token={token}"
         finally:
-            for server in psutil.Process(make.pid).children():
-                server.terminate()
+            for process in psutil.Process(make.pid).children(recursive=True):
+                process.terminate()
 
 
 def open_notebook(page, address):

@@ -9,7 +9,9 @@ import pandas as pd
 from unigo.notebook.places import in_checkout
 from unigo.plots.style import use_style
 
-ERRORS = "mse mwd population_distance pinball difference difference_lower difference_upper".split()
+ERRORS = """
+    mse mwd population_distance pinball mean_pinball difference difference_lower difference_upper
+""".split()
 
 
 def set_up(shell: Any) -> None:

@@ -14,6 +14,7 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.patches import Patch
 
 from unigo.data.panel import Panel
+from unigo.data.steps import spelled
 from unigo.plots.opinions import draw_graph, spaced, trajectories
 from unigo.plots.scores import MSE_LABEL
 from unigo.plots.style import (
@@ -49,27 +50,24 @@ def runs(named: dict[str, Panel], columns: int = 3) -> Sequence[Axes]:
 
 
 def loss_surface(surface: pd.DataFrame, fit: Any, ax: Axes | None = None) -> Axes:
-    """A table from `Fit.surface`, with the search's trials and the fitted rule."""
-    ax, losses = axes(ax, (4.8, 3.8)), 1000 * surface
+    """A table from `Fit.surface`, with the fitted rule and any trials of a search."""
+    is_search = hasattr(fit, "trials")  # as the paper's fit is
+    # Most of the error in a next post is the same for every rule, and would hide the differences.
+    ax, losses = axes(ax, (4.8, 3.8)), 1000 * (surface - (0 if is_search else surface.values.min()))
     shades = {"cmap": "cividis_r", "norm": "log", "rasterized": True}
     positive = losses.clip(
         lower=losses.max(axis=None) / 1e4 + 1e-12
     )  # an exact fit has no logarithm
     image = ax.pcolormesh(losses.columns, losses.index, positive, **shades)  # type: ignore[arg-type]
-    plain_ticks(ax.figure.colorbar(image, ax=ax, label=f"first half's\n{MSE_LABEL}").ax.yaxis)
-    trials = fit.trials.reindex(columns=["confidence", "stubbornness"])
-    ax.plot(
-        trials.confidence.fillna(1),
-        trials.stubbornness.fillna(0),
-        "o",
-        ms=4,
-        color="white",
-        mec="black",
-        label="trials",
-    )
+    label = f"first half's\n{MSE_LABEL}" if is_search else f"above the least\n{MSE_LABEL}"
+    plain_ticks(ax.figure.colorbar(image, ax=ax, label=label).ax.yaxis)
+    if is_search:
+        trials = fit.trials.reindex(columns=["confidence", "stubbornness"])
+        places = trials.confidence.fillna(1), trials.stubbornness.fillna(0)
+        ax.plot(*places, "o", ms=4, color="white", mec="black", label="trials")
     best = np.array([fit.rule.confidence, fit.rule.stubbornness]).clip(max=1)
     ax.plot(*best, "*", ms=14, color=VERMILION, mec="white", label="fit", clip_on=False)
-    ax.set(xlabel="confidence", ylabel="stubbornness", title=literal(fit.halves.panel.name))
+    ax.set(xlabel="confidence", ylabel="stubbornness", title=literal(fit.panel.name, 20))
     ax.legend(
         loc="lower right", bbox_to_anchor=(1.05, 0.97), ncols=2, handletextpad=0, columnspacing=0.5
     )
@@ -139,6 +137,6 @@ def animation(panel: Panel, frames: int = 30) -> Player:
 
     def show(step: int) -> list:
         dots.set_array(panel.values[step, nodes])
-        return [dots, ax.set_title(f"step {panel.times[step]}")]
+        return [dots, ax.set_title(f"step {spelled(panel.times[step])}")]
 
     return Player(figure, show, spaced(np.arange(len(panel.times)), frames), interval=200)
