@@ -38,8 +38,9 @@ run: $(VENV)/.notebooks
 lab: $(VENV)/.everything
 	exec "$(BIN)/jupyter" lab --LabApp.default_url=/lab/tree/notebooks/00_forecast.ipynb $(OPTIONS)
 
+# Two processes of one thread each do not fight over two cores.
 test: $(VENV)/.everything
-	"$(BIN)/pytest" --numprocesses 2 --dist loadgroup
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2 --dist loadgroup
 
 lint: $(VENV)/.everything
 	"$(BIN)/ruff" check

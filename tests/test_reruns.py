@@ -84,6 +84,13 @@ def test_a_stale_result_is_refused(cells, tmp_path, then, cause):
     assert saved(tmp_path) == [(2, 0.25)] and len(list(tmp_path.glob("runs/trial/*"))) == 1
 
 
+@pytest.mark.parametrize("timed", ["%%time\n", "%time "])
+def test_a_timed_cell_is_followed_too(cells, tmp_path, timed):
+    assert cells(settings(), START, LOAD, timed + FORECAST, SAVE) is None
+    assert "horizon changed" in str(cells(settings(horizon=3), SAVE))
+    assert cells(timed + FORECAST, SAVE) is None and saved(tmp_path) == [(2, 0.25), (3, 0.25)]
+
+
 def test_a_file_that_was_replaced_must_be_read_again(cells, tmp_path):
     cells(settings(), START, LOAD, FORECAST, SAVE)
     write_posts(tmp_path / "low.csv", 0.125)

@@ -5,6 +5,7 @@ changed, or if its cell did not finish.
 """
 
 import dis
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -13,6 +14,7 @@ from typing import Any
 
 Sources = set[tuple[str, Any]]  # settings, each with its fingerprint
 UNFINISHED = ("", None)
+WRAPPERS = re.compile(r"^%%(time|capture|prun)\b.*|^%time +", re.M)  # magics that hide their code
 
 
 def reads_and_writes(source: str) -> tuple[set[str], set[str], set[str]]:
@@ -58,7 +60,7 @@ class Lineage:
     def _begin(self, cell: Any) -> None:
         self.needs, self.reads, self.writes = reads_and_writes("")
         with suppress(SyntaxError):  # which the shell is about to report
-            source = self.shell.transform_cell(cell.raw_cell)
+            source = self.shell.transform_cell(WRAPPERS.sub("", cell.raw_cell))
             self.needs, self.reads, self.writes = reads_and_writes(source)
 
     def _end(self, result: Any) -> None:

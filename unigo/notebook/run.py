@@ -154,12 +154,13 @@ class Run:
 
 
 def _assigned(shell: Any) -> dict[str, Any]:
-    """The notebook's variables that hold plain values."""
+    """The notebook's variables that hold plain values, but for imported CONSTANTS."""
     return {
         name: value
         for name, value in shell.user_ns.items()
         if isinstance(value, str | int | float | list | dict | None)
         and not name.startswith("_")
+        and not (name.isupper() and name.lower() not in shell.user_ns)
         and name not in shell.user_ns_hidden
     }
 
