@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,15 +10,17 @@ from unigo.notebook.conclusions import heading, verdict
 
 
 @pytest.mark.parametrize(
-    ("before", "latest", "words"),
-    [(0.7, 0.3, "expect a rise"), (0.3, 0.7, "expect a fall"), (0.3, 0.3, "no change is shown")],
+    ("lower", "upper", "words"),
+    [(0.4, 0.6, "expect a rise"), (0.1, 0.2, "expect a fall"), (0.29, 0.6, "no change is shown")],
 )
-def test_a_change_is_told_only_if_the_whole_interval_shows_it(before, latest, words):
-    values = np.random.default_rng(0).normal(before, 0.01, (60, 200))
-    values[-1] += latest - before
-    mean, _ = heading(unigo.forecast(panel_of(values), 1, model="own-mean"))
-    assert mean.startswith(f"Over the latest step, the mean post was {values[-1].mean():.3f}.")
-    assert words in mean and "for time 60 is" in mean
+def test_a_change_is_told_only_if_the_whole_interval_shows_it(lower, upper, words):
+    panel = panel_of(np.linspace(0.9, 0.3, 60)[:, None].repeat(50, axis=1))
+    rows = {"time": 60, "measure": ["mean", "share"], "value": (lower + upper) / 2}
+    table = pd.DataFrame(rows | {"lower": lower, "upper": upper})
+    mean, share = heading(Mock(panel=panel, times=panel.future(1), population=lambda _: table))
+    assert mean.startswith("Over the latest step, the mean post was 0.300.")
+    assert words in mean and f"between {lower:.3f} and {upper:.3f}" in mean
+    assert share.startswith("The share of posts above 0.5 was 0%.") and "expect a rise" in share
 
 
 def test_the_latest_level_reaches_back_over_silence():

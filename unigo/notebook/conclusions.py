@@ -54,7 +54,8 @@ def heading(forecast: Forecast) -> tuple[str, str]:
 def _latest_posts(values: np.ndarray) -> tuple[np.ndarray, int]:
     """The last steps' posts: enough of them, but from within the last tenth if it has any."""
     totals = (~np.isnan(values)).sum(axis=1)[::-1].cumsum()
-    any_at, enough_at = np.searchsorted(totals, [1, ENOUGH_POSTS]) + 1
+    enough = min(ENOUGH_POSTS, values.shape[1] / 2)  # more steps would lag behind a trend
+    any_at, enough_at = np.searchsorted(totals, [1, enough]) + 1
     steps = int(max(any_at, min(enough_at, len(values) // 10)))
     return values[-steps:][~np.isnan(values[-steps:])], steps
 
