@@ -89,15 +89,19 @@ $(MATHJAX):
 # Finished jobs are kept under runs/, so a part that was stopped carries on.
 PRESET ?= params/full.yml
 REAL := delhi us-election un-votes
-PARTS := 01_synthesis 02_rule_fits 03_pretraining 03_pretraining.long 03_pretraining.posts \
+PARTS := 01_synthesis 02_rule_fits 03_pretraining 03_pretraining.long 03_pretraining.gated \
+	03_pretraining.posts 05_ablations.panels \
 	$(REAL:%=04_real_data.%) 05_ablations 06_posts_to_opinions 09_influence 10_benchmark \
 	00_forecast.un-votes
 figures: $(PARTS:%=figures-%)
 
 # To stay under an hour, these parts leave out the notebook's cells with certain tags.
-figures-03_pretraining: WITHOUT := finalists long posts
-figures-03_pretraining.long: WITHOUT := short posts
-figures-03_pretraining.posts: WITHOUT := short long
+figures-03_pretraining: WITHOUT := long gated posts
+figures-03_pretraining.long: WITHOUT := short gated posts
+figures-03_pretraining.gated: WITHOUT := rule short long posts
+figures-03_pretraining.posts: WITHOUT := rule short long gated
+figures-05_ablations: WITHOUT := panels
+figures-05_ablations.panels: WITHOUT := settings
 
 # The benchmark's peers. statsforecast has an environment of its own, since it needs an older pandas.
 figures-10_benchmark: .venv-ets/.installed $(VENV)/.benchmark
@@ -120,7 +124,7 @@ define execute
 		$(addprefix --TagRemovePreprocessor.remove_cell_tags=,published $(WITHOUT)) \
 		--output-dir runs/figures/$(1) --output cells
 	$(PAPERMILL) runs/figures/$(1)/cells.ipynb runs/figures/$(1)/executed.ipynb -f $(PRESET) \
-		$(patsubst .%,-f params/%.yml,$(filter-out .long .posts,$(suffix $(1)))) \
+		$(patsubst .%,-f params/%.yml,$(filter-out .long .gated .posts .panels,$(suffix $(1)))) \
 		-r output runs/figures/$(1)
 endef
 

@@ -1,6 +1,7 @@
 # The published results, on 2 cores: `make figures`.
 preset: full
 datasets: [delhi, us-election, un-votes]
+panels: [delhi, us-election, un-votes, reddit, us-senate, us-masks, swiss-communes, clinicians, crowds]
 seeds: 3
 origins: 5
 
@@ -13,9 +14,9 @@ trials: 30
 # 03_pretraining. ODNET costs 20 times what the others do, and so it sets `updates`.
 updates: 2500
 long_updates: 15000
+unseen_runs: 6
 batch_edges: 8000
-posts_training: {panels: 45000, updates: 12000}
-off_grid_runs: 120
+posts_training: {panels: 80000, updates: 20000}
 
 # 04_real_data: one window an update.
 real_updates: 200
@@ -32,7 +33,13 @@ ablations:
   dropout: [0.1, 0.25]
   learning_rate: [0.01, 0.001, 0.0001]
 ablation_seeds: 2
-posts_ablation: {panels: 6000, updates: 1500}
 
 # 06_posts_to_opinions: measure the labeller too, on the folder "stance" in UNIGO_DATA.
 measure_stance: true
+
+# 09_influence and 10_benchmark
+influence_seeds: 20
+rule_runs: 120
+off_grid_runs: 120
+chronos: true
+ets_python: .venv-ets/bin/python

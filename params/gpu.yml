@@ -1,15 +1,16 @@
 # A longer schedule, for a GPU: `make figures PRESET=params/gpu.yml`. It has not been run or timed.
 preset: gpu
 datasets: [delhi, us-election, un-votes]
+panels: [delhi, us-election, un-votes, reddit, us-senate, us-masks, swiss-communes, clinicians, crowds]
 seeds: 5
 origins: 5
 corpus: {sizes: [500, 1000, 2000, 3000], repeats: 5, keep: 3878}
 trials: 30
 updates: 20000
 long_updates: 100000
+unseen_runs: 20
 batch_edges: 64000
 posts_training: {panels: 150000, updates: 60000}
-off_grid_runs: 600
 real_updates: 2000
 resamples: 2000
 ablations:
@@ -21,5 +22,11 @@ ablations:
   dropout: [0.1, 0.2, 0.25]
   learning_rate: [0.01, 0.001, 0.0001]
 ablation_seeds: 3
-posts_ablation: {panels: 45000, updates: 12000}
 measure_stance: true
+
+# 09_influence and 10_benchmark
+influence_seeds: 20
+rule_runs: 120
+off_grid_runs: 600
+chronos: true
+ets_python: .venv-ets/bin/python

@@ -7,6 +7,7 @@ corpus: {sizes: [40], repeats: 1, keep: 60}
 trials: 12
 updates: 4
 long_updates: 20
+unseen_runs: 1
 batch_edges: 300
 posts_training: {panels: 60, updates: 20}
 off_grid_runs: 6
@@ -14,5 +15,4 @@ real_updates: 2
 resamples: 200
 ablations: {family: [HK + noise], supernode_share: [0.1], learning_rate: [0.001]}
 ablation_seeds: 1
-posts_ablation: {panels: 60, updates: 20}
 stance_model: cross-encoder/nli-deberta-v3-xsmall

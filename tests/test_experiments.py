@@ -11,6 +11,7 @@ import unigo
 from tests.support import noisy_posts, panel_of
 from unigo.data.ties import Ties
 from unigo.datasets.corpus import Corpus
+from unigo.evaluation.bootstrap import bootstrap
 from unigo.evaluation.protocols import strict
 from unigo.experiments import jobs, pretraining, real, tables
 from unigo.experiments.fingerprint import SOURCES, reach
@@ -65,7 +66,7 @@ def test_scores_pool_the_nodes_of_runs_and_then_spread_over_seeds():
 def test_the_bootstrap_widens_for_errors_that_a_user_repeats():
     rng, counts = np.random.default_rng(0), np.ones((27, 400))
     gaps = {"steady": 0.002 * counts, "by user": counts * rng.normal(0, 0.001, 400)}
-    table = tables.bootstrap(gaps, counts, 1000)
+    table = 1000 * bootstrap(gaps, counts, 1000)
     assert table.loc["steady"].tolist() == pytest.approx([2, 2, 2])
     assert table.upper["by user"] - table.lower["by user"] == pytest.approx(
         2 * 1.96 / 400**0.5, rel=0.15
@@ -250,7 +251,7 @@ def test_shipping_records_the_data_and_the_settings(corpus, tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["unigo", "unigo-c"])
+@pytest.mark.parametrize("name", ["unigo", "unigo-c", "unigo-gated"])
 def test_shipped_weights_say_where_they_came_from(name):
     about = load_arrays(neural.weights_file(name))[1]
     assert about["trained_on"] and about["settings"]["updates"] > 0

@@ -10,13 +10,18 @@ from torch_geometric.nn import MemPooling
 
 import unigo
 from unigo.datasets.windows import Example, recent_steps, thin, window
+from unigo.experiments.gates import gates_by_confidence
+from unigo.forecasting.neural import shipped
+from unigo.models import gated
 from unigo.models.base import Batch, masked_mean
 from unigo.models.baselines import disknet, odes
 from unigo.models.catalogue import build, load_model, save_model
 from unigo.models.devices import seeded
-from unigo.models.skeleton import Assignment, sharpening_loss
+from unigo.models.skeleton import Assignment, averaging, sharpening_loss
 
-ANY_GRAPH = "gcn gat gin graphsage sgc odnet ndcn unigo-c unigo unigo-deep".split()
+ANY_GRAPH = (
+    "gcn gat gin graphsage edgeconv sgc odnet ndcn unigo-c unigo unigo-deep unigo-gated".split()
+)
 
 
 def example(graph=None, seed=0):
@@ -235,3 +240,44 @@ def test_disknet_lays_a_ring_out_in_order():
     ring = example(nx.cycle_graph(30)).adjacency[order][:, order]
     ranks = disknet.angular_ranks(ring)
     assert set(np.abs(np.subtract(*ranks[np.array(ring.nonzero())]))) == {1, 29}
+
+
+@torch.no_grad()
+def test_with_the_true_gate_the_gated_network_runs_and_replays_the_rule():
+    graph = nx.gnp_random_graph(30, 0.2, 0, directed=True)
+    nx.set_edge_attributes(graph, {tie: 1 + sum(tie) % 3 for tie in graph.edges}, "weight")
+    run = unigo.simulate(graph, unigo.Rule(0.02, 0.25), 99)
+    model, batch = build("unigo-gated"), Batch([window(run.values, run.adjacency, 10, 100)])
+    wrong, true = ((torch.arange(gated.BINS + 1) < bins).float() for bins in (40, 25))
+    reading = model.read(batch)._replace(gate=true.repeat(30, 1), stubbornness=torch.tensor(0.02))
+    assert (batch.targets[:, -1] - batch.inputs[:, -1]).abs().max() > 0.005
+    assert_close(model.roll_out(batch, reading), batch.targets, atol=1e-5, rtol=0)
+    misfits = model.replay(batch, torch.stack([wrong, true], 1), torch.tensor([0.02, 0.5]))
+    errors = misfits.exp().mean(0) - 1e-5
+    assert errors[1, 0] < 1e-8 and errors.flatten().sort().values[1] > 1e-4
+
+
+@torch.no_grad()
+def test_each_ablation_of_the_gated_network_removes_its_part():
+    one = example(nx.path_graph(120))
+    far = Batch([one._replace(inputs=np.vstack([one.inputs[:60], 1 - one.inputs[60:] ** 2]))])
+    for supernodes in 0, 8:
+        model = build("unigo-gated", supernodes=supernodes)
+        near, moved = (model.read(batch).state[0] for batch in (Batch([one]), far))
+        assert torch.allclose(near, moved, atol=1e-6) == (supernodes == 0)
+    assert build("unigo-gated", sees_gaps=False).gates().std(0).max() < 1e-6
+    once = build("unigo-gated", rounds=1)
+    assert not once.roll_out(far, once.read(far)).diff().any()
+
+
+@torch.no_grad()
+def test_averaging_over_the_skeleton_matches_dense_matrices():
+    one, s = example(), torch.rand(12, 3, generator=torch.Generator().manual_seed(0)).softmax(1)
+    x, skeleton = Batch([one]).inputs, s.T @ torch.tensor(one.adjacency.toarray()).float() @ s
+    expected = s @ (skeleton / skeleton.sum(1, keepdim=True)) @ (s / s.sum(0)).T @ x
+    assert_close(averaging(s, Batch([one]))(x), expected, atol=1e-3, rtol=0)
+
+
+def test_the_shipped_gated_network_finds_a_runs_confidence():
+    for bound, gate in gates_by_confidence(shipped("unigo-gated", "cpu"), [0.2, 0.35]).items():
+        assert gate[: bound - 0.05].min() > 0.7 and gate[bound + 0.05 : 0.7].max() < 0.2

@@ -78,7 +78,7 @@ def test_what_a_cell_takes_from_others_is_made_in_one_cell_alone(path):
 def test_the_parts_of_pretraining_run_apart_and_publish_each_table_once(workplace):
     for name in "Makefile", "notebooks", "params":
         (workplace / name).symlink_to(ROOT / name)
-    parts = {"": "table_1.csv", ".long": "table_1_long.csv", ".posts": "off_grid.csv"}
+    parts = {"": "table_1.csv", ".long": "table_1_long.csv", ".posts": "curve_posts.csv"}
     command = ["make", f"VENV={sys.prefix}", f"--assume-old={sys.prefix}/.everything"]
     command += [f"PRESET={QUICK}", *(f"figures-03_pretraining{part}" for part in parts)]
     subprocess.run(command, cwd=workplace, check=True)

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from joblib import Parallel, delayed
-from tqdm import tqdm
+
+from unigo.progress import progress
 
 Workers = int | str
 
@@ -18,7 +19,7 @@ def run_jobs(
     workers: a number of local processes (−1: one per core), or a Dask scheduler's address.
     """
     run = _on_cluster if isinstance(workers, str) else _locally
-    return list(tqdm(run(job, arguments, workers), title, len(arguments), mininterval=2))
+    return list(progress(run(job, arguments, workers), title, len(arguments), mininterval=2))
 
 
 def _locally(job: Callable[..., Any], arguments: Sequence[tuple], workers: Any) -> Iterator[Any]:

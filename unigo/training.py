@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from tqdm import tqdm
 
 from unigo.checks import whole_number
 from unigo.datasets.windows import Example
 from unigo.models.base import Batch, Model
 from unigo.models.catalogue import as_arrays, as_tensors, describe
 from unigo.models.devices import pick_device, seeded, torch_threads
+from unigo.progress import progress
 from unigo.storage import load_arrays, require_same_settings, save_arrays
 
 Draw = Callable[[np.random.Generator], Sequence[Example]]
@@ -135,7 +135,7 @@ def train(
     ends = np.unique(np.linspace(0, schedule.updates, schedule.rounds + 1).astype(int)).tolist()
     done = len(state.history) - 1
     display = {"desc": settings["model"], "disable": not progress_bar, "mininterval": 2}
-    with tqdm(total=ends[-1], initial=ends[done], **display) as bar:
+    with progress(total=ends[-1], initial=ends[done], **display) as bar:
         for first, end in pairwise(ends[done:]):
             if state.rounds_since_best >= schedule.patience:
                 break

@@ -1,27 +1,25 @@
-"""What each part and setting of UniGO, and of the default forecast, is worth."""
+"""What each part and setting of UniGO is worth."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from scipy import sparse
 
 from unigo.data.panel import Panel
 from unigo.datasets.corpus import Corpus
 from unigo.datasets.windows import CorpusWindows, Example
 from unigo.evaluation.scores import evaluate
-from unigo.experiments import tables
+from unigo.experiments import real, tables
 from unigo.experiments.jobs import Jobs, Result
 from unigo.experiments.pretraining import pretrain
-from unigo.forecasting.combination import auto
-from unigo.forecasting.neural import from_model
-from unigo.models.base import Batch, Model
-from unigo.models.catalogue import load_model
+from unigo.forecasting.naive import NAIVE
+from unigo.models.base import Batch
 from unigo.models.unigo import UniGO
+
+PRETRAINED = ["unigo", "unigo-gated"]
 
 
 def vary(
@@ -55,32 +53,28 @@ def zero_shot(
     jobs: Jobs, results: Sequence[Result], panels: Sequence[Panel], origins: int
 ) -> pd.DataFrame:
     """Strict MSE × 10⁻³ on each panel of models that saw only UniSyn, over their seeds."""
-    models = [load_model(jobs.checkpoint(result)) for result in results]
+    models = [jobs.model(result) for result in results]
     names, table = np.array([result["model"] for result in results]), pd.DataFrame()
     for panel in panels:
-        errors = pd.Series([_mse(panel, model, origins) for model in models])
+        errors = pd.Series([1000 * evaluate(panel, [m], origins=origins).mse[0] for m in models])
         by_model = errors.groupby(names, sort=False)
         table[panel.name], table[f"{panel.name} ±"] = by_model.mean(), by_model.std()
     return table.rename_axis("model")
 
 
-def _mse(panel: Panel, model: Any, origins: int) -> float:
-    return 1000 * evaluate(panel, {"it": model}, origins=origins).mse[0]
-
-
-def default_without(panel: Panel, control: Model, clean: Model, origins: int) -> pd.Series:
-    """MSE × 10⁻³. `control` and `clean` trained alike, but `clean` on runs and not posts."""
-    alone = replace(panel, adjacency=sparse.csr_array(panel.adjacency.shape))
-    on_posts, on_runs = (partial(auto, network=partial(from_model, m)) for m in (control, clean))
-    variants = {
-        "default": (panel, "auto"),
-        "without the graph": (alone, "auto"),
-        "without the blend": (panel, "unigo-posts"),
-        "short training": (panel, on_posts),
-        "short training, without the observation model": (panel, on_runs),
+def pretraining_on(
+    jobs: Jobs, updates: int, seeds: int, origins: int, resamples: int
+) -> tuple[list[Result], list[Result], pd.DataFrame]:
+    """Strict results on one panel, the same when rewired, and the changes in MSE between them."""
+    compare = partial(real.compare, jobs, "strict", updates, seeds, origins)
+    results = compare(["unigo-s", "unigo-tuned"], [*PRETRAINED, *NAIVE])
+    rewired = compare(["unigo-tuned"], PRETRAINED, rewired=True)
+    changes = {
+        "less unigo-s": tables.against(jobs, results, "unigo-s", resamples).drop(list(NAIVE)),
+        "less the best naive": tables.against_naive(jobs, results, resamples),
+        "rewired less true": tables.placebo(jobs, results, rewired, resamples),
     }
-    errors = {name: _mse(*variant, origins) for name, variant in variants.items()}
-    return pd.Series(errors, name=panel.name)
+    return results, rewired, pd.concat(changes, names=["change"]).drop(columns="against")
 
 
 @torch.no_grad()
@@ -106,7 +100,7 @@ def supernode_health(jobs: Jobs, corpus: Corpus, results: Sequence[Result]) -> p
     rows = [
         {"model": result["model"]} | _health(take_apart(model, example))
         for result in results
-        if isinstance(model := load_model(jobs.checkpoint(result)), UniGO)
+        if isinstance(model := jobs.model(result), UniGO)
         for example in examples
     ]
     return pd.DataFrame(rows).groupby("model", sort=False).mean()

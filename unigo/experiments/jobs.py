@@ -17,6 +17,7 @@ from joblib import cpu_count
 
 from unigo.experiments.fingerprint import reach
 from unigo.forecasting.neural import weights_file
+from unigo.models.base import Model
 from unigo.models.catalogue import MODELS, load_model, save_model
 from unigo.models.devices import pick_device, preferring, torch_threads
 from unigo.parallel import Workers, run_jobs
@@ -87,11 +88,15 @@ class Jobs:
     def checkpoint(self, result: Result) -> Path:
         return self.folder / f"{result['name']}.safetensors"
 
+    def model(self, result: Result) -> Model:
+        """The model that a job trained, at its best weights."""
+        return load_model(self.checkpoint(result), self.device)
+
     def ship(self, result: Result, path: str | PathLike[str], trained_on: Any) -> None:
         """Save a job's best weights, with its data (any JSON) and its settings in the header."""
         record = {key: result[key] for key in ("code", "validation", "device", "environment")}
-        model = load_model(self.checkpoint(result), "cpu")
-        save_model(model, path, trained_on=trained_on, settings=result["settings"], **record)
+        record = {"trained_on": trained_on, "settings": result["settings"]} | record
+        save_model(self.model(result), path, **record)
 
     def _path(self, job: Callable[..., Result], settings: Mapping[str, Any]) -> Path:
         key = [job.__name__, code_of(job, settings), self.identity, settings]

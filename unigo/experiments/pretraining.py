@@ -15,14 +15,20 @@ from unigo.experiments.jobs import Jobs, Result, digest
 from unigo.forecasting.naive import last
 from unigo.forecasting.prediction import Forecaster, Past
 from unigo.forecasting.rollout import knowing, rule
-from unigo.models.base import Model
-from unigo.models.catalogue import build, load_model
+from unigo.models.catalogue import build
 from unigo.parallel import Workers
 from unigo.training import Schedule, train
 
 VALIDATION_RUNS = 48
 MODELS = ["gcn", "gat", "gin", "graphsage", "sgc", "odnet", "unigo-c", "unigo", "unigo-deep"]
 FINALISTS = ["graphsage", "unigo-c", "unigo", "unigo-deep"]
+# Rows that are another model with other settings. unigo-c has four rounds of messages too.
+VARIANTS = {
+    "graphsage-4": {"model": "graphsage", "config": {"layers": 4}},
+    "unigo-no-kl": {"model": "unigo", "config": {"kl_weight": 0}},
+}
+GATED_RIVALS = ["unigo-gated", "graphsage", "edgeconv"]
+GATED_ABLATIONS: dict[str, list] = {"sees_gaps": [False], "rounds": [1], "supernodes": [0]}
 REFERENCES = ["last", "rule", "floor"]  # "floor" knows the true parameters
 
 
@@ -35,17 +41,26 @@ def corpus_jobs(
 
 
 def compare(
-    jobs: Jobs, models: Sequence[str], updates: int, seeds: int, edges: int
+    jobs: Jobs,
+    models: Sequence[str],
+    updates: int,
+    seeds: int,
+    edges: int,
+    learning_rate: float | None = None,
 ) -> list[Result]:
-    """Give each model the same search for a learning rate, and then the same updates per seed."""
-    grid = [{"model": model, "updates": updates, "edges": edges} for model in models]
-    return jobs.tuned(pretrain, grid, seeds)
+    """Each model with each seed, at `learning_rate` or else after the same search for one."""
+    grid = [{"model": m, "updates": updates, "edges": edges} | VARIANTS.get(m, {}) for m in models]
+    if learning_rate:
+        repeats = [{"learning_rate": learning_rate, "seed": seed} for seed in range(seeds)]
+        results = jobs.run(pretrain, [each | repeat for each in grid for repeat in repeats])
+    else:
+        results = jobs.tuned(pretrain, grid, seeds)
+    return [result | {"model": models[i // seeds]} for i, result in enumerate(results)]
 
 
-def best_model(jobs: Jobs, results: Sequence[Result], model: str | None = None) -> Model:
-    """The trained model with the least validation error, among those of one name or among all."""
-    rivals = [result for result in results if result.get("model") == model or model is None]
-    return load_model(jobs.checkpoint(min(rivals, key=lambda result: result["validation"])))
+def best(results: Sequence[Result], model: str) -> Result:
+    """The seed of one model that has the least validation error."""
+    return min((r for r in results if r["model"] == model), key=lambda r: r["validation"])
 
 
 def pretrain(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from unigo.datasets.corpus import Corpus
+from unigo.evaluation.bootstrap import bootstrap
 from unigo.experiments.jobs import LEARNING_RATES, Jobs, Result
 from unigo.experiments.paper import TABLE_1, TABLE_2
 from unigo.forecasting.naive import NAIVE
@@ -59,6 +60,13 @@ def table_1(scores: pd.DataFrame) -> pd.DataFrame:
     return over_seeds(pooled(scores, "model", "seed")).join(excess).join(TABLE_1)
 
 
+def against_graphsage(scores: pd.DataFrame) -> pd.DataFrame:
+    """Table 1, with each model's MSE above the floor as a share of GraphSAGE's."""
+    table = table_1(scores).drop(columns=TABLE_1.columns)
+    excess = table.mse - table.mse["floor"]
+    return table.assign(**{"above floor, over graphsage's": excess / excess["graphsage"]})
+
+
 def split_by(scores: pd.DataFrame, key: str) -> pd.DataFrame:
     """Mean MSE, with a row per model and a column per value of `key`."""
     return pooled(scores, "model", key).mse.unstack().reindex(scores.model.unique())
@@ -82,7 +90,6 @@ def table_2(results: Sequence[Result], dataset: str = "") -> pd.DataFrame:
     """Scores on one panel, beside the paper's for `dataset` if it has them."""
     scores = pd.DataFrame(results).set_index("model")
     table = over_seeds(1000 * scores[["mse", "mwd"]])
-    table["population distance"] = 1000 * scores.population_distance.groupby("model").mean()
     return table.join(TABLE_2[dataset]) if dataset in TABLE_2 else table
 
 
@@ -102,12 +109,17 @@ def by_lead(jobs: Jobs, results: Sequence[Result]) -> pd.DataFrame:
     return table.set_axis(pd.Index(table.index + 1, name="steps ahead")).dropna(how="all")
 
 
+def against(jobs: Jobs, results: Sequence[Result], rival: str, resamples: int) -> pd.DataFrame:
+    """Each model's MSE less one rival's, with a 95% interval."""
+    errors = _errors(jobs, results, "by_cell")
+    gaps = {model: each[0] - errors[rival][0] for model, each in errors.items() if model != rival}
+    return (1000 * bootstrap(gaps, errors[rival][1], resamples)).assign(against=rival)
+
+
 def against_naive(jobs: Jobs, results: Sequence[Result], resamples: int) -> pd.DataFrame:
     """Each model's MSE less the best naive forecast's, with a 95% interval."""
-    errors = _errors(jobs, results, "by_cell")
-    best = min(NAIVE, key=lambda name: errors[name][0].sum())
-    gaps = {model: each[0] - errors[best][0] for model, each in errors.items() if model != best}
-    return bootstrap(gaps, errors[best][1], resamples).assign(against=best)
+    naive = [result for result in results if result["model"] in NAIVE]
+    return against(jobs, results, min(naive, key=lambda r: r["mse"])["model"], resamples)
 
 
 def placebo(
@@ -116,26 +128,4 @@ def placebo(
     """Each model's MSE on a rewired graph less that on the true one. Above 0, the ties matter."""
     true, false = _errors(jobs, real, "by_cell"), _errors(jobs, rewired, "by_cell")
     gaps = {model: each[0] - true[model][0] for model, each in false.items()}
-    return bootstrap(gaps, next(iter(true.values()))[1], resamples)
-
-
-def bootstrap(gaps: dict[str, np.ndarray], counts: np.ndarray, resamples: int) -> pd.DataFrame:
-    """Resample whole users and blocks of steps, since errors run alike within each."""
-    rng, (steps, users) = np.random.default_rng(0), counts.shape
-    length = max(1, round(steps ** (1 / 3)))
-    starts = rng.multinomial(-(-steps // length), np.full(steps, 1 / steps), resamples)
-    by_step = sum(np.roll(starts, shift, axis=1) for shift in range(length))
-    by_user = rng.multinomial(users, np.full(users, 1 / users), resamples)
-
-    def resampled(cells: np.ndarray) -> np.ndarray:
-        return ((by_step @ cells) * by_user).sum(axis=1)
-
-    rows = {
-        model: [
-            gap.sum() / counts.sum(),
-            *np.quantile(resampled(gap) / resampled(counts).clip(1), [0.025, 0.975]),
-        ]
-        for model, gap in gaps.items()
-    }
-    table = pd.DataFrame.from_dict(rows, orient="index", columns=["difference", "lower", "upper"])
-    return 1000 * table.rename_axis("model")
+    return 1000 * bootstrap(gaps, next(iter(true.values()))[1], resamples)

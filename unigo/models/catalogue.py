@@ -20,6 +20,7 @@ MODELS = {
     "gat": "models.baselines.gnns:GAT",
     "gin": "models.baselines.gnns:GIN",
     "graphsage": "models.baselines.gnns:GraphSAGE",
+    "edgeconv": "models.baselines.gnns:EdgeConv",
     "sgc": "models.baselines.gnns:SGC",
     "odnet": "models.baselines.odes:ODNET",
     "ndcn": "models.baselines.odes:NDCN",
@@ -28,6 +29,7 @@ MODELS = {
     "unigo-c": "models.unigo:UniGOWithoutCoarsening",
     "unigo": "models.unigo:UniGO",
     "unigo-deep": "models.unigo:UniGOWithDeepEmbedding",
+    "unigo-gated": "models.gated:UniGOGated",
     "unigo-posts": "posts_network.network:UniGOPosts",
 }
 

@@ -3,6 +3,8 @@
 N nodes, K supernodes, H heads. Nothing here is N × N, and graphs in a batch never mix.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -61,6 +63,22 @@ def sharpening_loss(assignment: Tensor, sizes: list[int]) -> Tensor:
         sharp = torch.cat([s.square() / (s.sum(0) + TINY) for s in assignment.split(sizes)])
         sharp = sharp / sharp.sum(1, keepdim=True) + TINY
     return (sharp * (sharp.log() - (assignment + TINY).log())).sum(1).mean()
+
+
+def averaging(assignment: Tensor, batch: Batch) -> Callable[[Tensor], Tensor]:
+    """Eq. 13, 14 and 16 without weights: pool, average over the skeleton, and lift back."""
+    members, heard = (t.split(batch.sizes) for t in (assignment, batch.graph.sum(assignment)))
+    skeletons = [s.T @ a_s + 1e-6 for s, a_s in zip(members, heard, strict=True)]
+    lifts = [
+        s @ (skeleton / skeleton.sum(1, keepdim=True) / (s.sum(0) + 1e-4 * len(s)))
+        for s, skeleton in zip(members, skeletons, strict=True)
+    ]
+
+    def average(x: Tensor) -> Tensor:
+        parts = zip(lifts, members, x.split(batch.sizes), strict=True)
+        return torch.cat([lift @ (s.T @ part) for lift, s, part in parts])
+
+    return average
 
 
 class Skeleton(nn.Module):

@@ -1,4 +1,4 @@
-"""The five general-purpose GNNs, from torch-geometric's own layers."""
+"""The six general-purpose GNNs, from torch-geometric's own layers."""
 
 from torch import Tensor, nn
 from torch_geometric import nn as geometric
@@ -43,6 +43,14 @@ class GIN(_GNN):
 class GraphSAGE(_GNN):
     def make_body(self, width: int, layers: int) -> nn.Module:
         return geometric.GraphSAGE(STEPS_IN, width, layers)
+
+
+class EdgeConv(_GNN):
+    """A message is a small network of h_i and h_j − h_i, so this one can see a gap."""
+
+    def make_body(self, width: int, layers: int) -> nn.Module:
+        # Its default, the largest message, cannot express a mean of neighbours.
+        return geometric.EdgeCNN(STEPS_IN, width, layers, aggr="mean")
 
 
 class SGC(_GNN):
