@@ -59,7 +59,8 @@ def test_each_notebook_runs_with_the_solutions_of_its_exercises(path, workplace,
     executed = nbformat.read(workplace / "out.ipynb", 4)
     outputs = [output for cell in executed.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) >= len(figures[0])
-    assert not any("UserWarning" in output.get("text", "") for output in outputs)
+    # Jupyter shows warnings, and anything else on stderr, in red.
+    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
     assert all(cell.outputs for cell in executed.cells[len(executed.cells) - len(solutions) :])
     record = json.loads((results / "run.json").read_text())
     assert {*record["parameters"], "output"} == declared(path)
