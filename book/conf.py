@@ -46,5 +46,15 @@ def as_rst(app, kind, name, thing, options, lines):
     lines[:] = [*"\n\n".join(paragraphs).split("\n"), ""]
 
 
+def without_dead_links(app, page, source):
+    """A link to a folder or to the package's code leads nowhere in the book, so it becomes text."""
+
+    def kept(link):
+        return link[0] if ((app.srcdir / page).parent / link[2]).is_file() else link[1]
+
+    source[0] = re.sub(r"\[([^\[\]]+)\]\((\.\./[^)#]+)\)", kept, source[0])
+
+
 def setup(app):
+    app.connect("source-read", without_dead_links)
     app.connect("autodoc-process-docstring", as_rst)
