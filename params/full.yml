@@ -39,6 +39,7 @@ measure_stance: true
 
 # 09_influence and 10_benchmark
 influence_seeds: 20
+plain_seeds: 40
 rule_runs: 120
 off_grid_runs: 120
 chronos: true

@@ -26,6 +26,7 @@ measure_stance: true
 
 # 09_influence and 10_benchmark
 influence_seeds: 20
+plain_seeds: 40
 rule_runs: 120
 off_grid_runs: 600
 chronos: true

@@ -13,7 +13,7 @@ from unigo.data.ties import Ties
 from unigo.datasets.corpus import Corpus
 from unigo.evaluation.bootstrap import bootstrap
 from unigo.evaluation.protocols import strict
-from unigo.experiments import jobs, pretraining, real, tables
+from unigo.experiments import ablations, jobs, pretraining, real, tables
 from unigo.experiments.fingerprint import SOURCES, reach
 from unigo.experiments.jobs import Jobs
 from unigo.forecasting import neural
@@ -255,6 +255,25 @@ def test_shipping_records_the_data_and_the_settings(corpus, tmp_path):
 def test_shipped_weights_say_where_they_came_from(name):
     about = load_arrays(neural.weights_file(name))[1]
     assert about["trained_on"] and about["settings"]["updates"] > 0
+
+
+def test_variants_and_ablations_train_what_their_names_say(corpus, tmp_path):
+    runner = pretraining.corpus_jobs(corpus, tmp_path, 1, "cpu")
+    seeds = pretraining.compare(runner, ["unigo-no-kl"], 1, 2, 100, learning_rate=0.01)
+    assert [runner.model(result).config["kl_weight"] for result in seeds] == [0, 0]
+    least = min(result["validation"] for result in seeds)
+    assert pretraining.best(seeds, "unigo-no-kl")["validation"] == least
+    (changed,) = ablations.vary(runner, corpus, seeds[0]["settings"], {"supernodes": [3]}, 1)
+    assert (changed["model"], runner.model(changed).config["supernodes"]) == ("supernodes = 3", 3)
+
+
+def test_tuning_starts_from_the_shipped_weights(tmp_path):
+    runner = real.panel_jobs(panel_of(noisy_posts()), tmp_path, 1)
+    settings = {"protocol": "strict", "origins": 2, "rewired": False}
+    barely = {"network": "unigo", "updates": 1, "learning_rate": 1e-9, "seed": 0} | settings
+    (tuned,) = runner.run(real.fit_and_score, [{"model": "unigo-tuned"} | barely])
+    (as_it_is,) = runner.run(real.score_as_it_is, [{"model": "unigo"} | settings])
+    assert tuned["mse"] == pytest.approx(as_it_is["mse"], rel=1e-4)
 
 
 def followers(steps=30, users=60):

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 from torch_geometric.nn import MemPooling
 
 import unigo
-from unigo.datasets.windows import Example, recent_steps, thin, window
+from unigo.datasets.windows import CorpusWindows, Example, recent_steps, thin, window
 from unigo.experiments.gates import gates_by_confidence
 from unigo.forecasting.neural import shipped
 from unigo.models import gated
@@ -102,7 +102,7 @@ def test_the_skeleton_is_s_a_s_and_nothing_grows_with_the_graph():
 
 @torch.no_grad()
 def test_equation_18_is_the_error_plus_the_weighted_kl_term():
-    model, batch = build("unigo", kl_weight=3.0), Batch([example()])
+    model, batch = build("unigo", kl_weight=3.0), Batch([example(seed=3)])
     with seeded(0):
         model.prepare(batch)
     forecast, assignment = model.forecast_and_assignment(batch)
@@ -281,3 +281,33 @@ def test_averaging_over_the_skeleton_matches_dense_matrices():
 def test_the_shipped_gated_network_finds_a_runs_confidence():
     for bound, gate in gates_by_confidence(shipped("unigo-gated", "cpu"), [0.2, 0.35]).items():
         assert gate[: bound - 0.05].min() > 0.7 and gate[bound + 0.05 : 0.7].max() < 0.2
+
+
+@torch.no_grad()
+def test_nodes_and_supernodes_take_the_weighted_mean_of_their_neighbours():
+    ties = torch.tensor([[0.0, 3, 1], [0, 0, 2], [0, 0, 0]])
+    shares = torch.tensor([[0, 0.75, 0.25], [0, 0, 1], [0, 0, 0]])
+    graph = Batch([Example(sparse.csr_array(ties.numpy()), np.zeros((3, 1)))]).graph
+    assert_close(graph.mean(torch.eye(3)), shares)
+    skeleton, h = build("unigo", width=3, layers=1).skeleton, torch.eye(3)
+    (layer,) = skeleton.layers
+    expected = skeleton.expand((layer.own(h) + layer.neighbours(shares)).relu())
+    assert_close(skeleton.evolve(h[None], ties[None])[0], expected)
+
+
+@torch.no_grad()
+def test_the_gated_loss_adds_the_replays_misfit():
+    model, batch = build("unigo-gated"), Batch([example()])
+    reading = model.read(batch)
+    mse = (model.refine(batch, reading) - batch.targets).square().mean()
+    assert_close(model.loss(batch, 0) - mse, 0.002 * reading.misfit.mean())
+
+
+def test_a_windows_inputs_end_where_its_targets_begin(corpus):
+    steps = np.arange(30.0)[:, None]
+    one = window(steps, sparse.csr_array((1, 1)), origin=12, end=15)
+    assert one.inputs[0].tolist() == [*range(2, 12)] and np.isnan(one.targets[0, 3:]).all()
+    assert one.targets[0, :3].tolist() == [12, 13, 14]
+    run = corpus.runs.noise.argmax()
+    stored = CorpusWindows(corpus)[run]
+    assert np.array_equal(np.hstack([stored.inputs, stored.targets]), corpus[run].values.T)

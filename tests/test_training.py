@@ -16,7 +16,7 @@ from unigo.datasets.windows import window
 from unigo.models.base import Batch
 from unigo.models.catalogue import MODELS, build, load_model
 from unigo.models.devices import pick_device, torch_threads
-from unigo.storage import atomic, load_arrays, save_arrays
+from unigo.storage import atomic, load_arrays, require_same_settings, save_arrays
 from unigo.training import Schedule, train
 
 STORED = ROOT / "tests" / "stored" / "format_1"
@@ -65,6 +65,32 @@ def test_training_stops_early_at_its_best_weights():
     model, curve = small_run(learning_rate=50.0, patience=2)
     assert len(curve) == curve.validation.idxmin() + 3 < 13
     assert model.error(Batch(examples()[5:])).item() == pytest.approx(curve.validation.min())
+
+
+def test_the_rate_warms_up_and_then_cools_along_a_cosine():
+    rates = [Schedule(1000, learning_rate=2).rate(progress) for progress in (0, 1 / 3, 0.5, 1)]
+    assert rates == pytest.approx([2 / 30, 1.5, 1, 0])
+
+
+def test_each_update_draws_anew_and_validation_pools_the_cells():
+    data, draws = examples(), []
+    data[5].targets[:, 1:] = np.nan
+
+    def draw(rng):
+        draws.append(rng.random())
+        return data[:1]
+
+    model = build("unigo-c")
+    curve = train(model, draw, data[4:], Schedule(5, rounds=1), prepare=False, device="cpu")
+    assert len(set(draws)) == 5
+    misses = np.vstack([model.output(each).numpy() - each.targets for each in data[4:]])
+    assert curve.validation.min() == pytest.approx(np.nanmean(misses**2), rel=1e-5)
+
+
+@pytest.mark.parametrize("settings", [({"a": 1}, {"a": 1, "b": 2}), ({"a": 1, "b": 2}, {"a": 1})])
+def test_a_setting_on_one_side_alone_is_a_difference(settings, tmp_path):
+    with pytest.raises(ValueError, match=r"b is .* there"):
+        require_same_settings(tmp_path, *settings)
 
 
 def test_a_checkpoint_is_not_resumed_with_other_settings(tmp_path):

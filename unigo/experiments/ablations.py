@@ -17,6 +17,7 @@ from unigo.experiments.jobs import Jobs, Result
 from unigo.experiments.pretraining import pretrain
 from unigo.forecasting.naive import NAIVE
 from unigo.models.base import Batch
+from unigo.models.devices import torch_threads
 from unigo.models.unigo import UniGO
 
 PRETRAINED = ["unigo", "unigo-gated"]
@@ -78,6 +79,7 @@ def pretraining_on(
 
 
 @torch.no_grad()
+@torch_threads()
 def take_apart(model: Any, example: Example) -> dict[str, np.ndarray]:
     """What a trained UniGO computes on one graph, stage by stage."""
     batch = Batch([example], next(model.parameters()).device)
