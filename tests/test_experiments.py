@@ -251,7 +251,7 @@ def test_shipping_records_the_data_and_the_settings(corpus, tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["unigo", "unigo-c", "unigo-gated"])
+@pytest.mark.parametrize("name", ["unigo", "unigo-c", "unigo-gated", "unigo-posts"])
 def test_shipped_weights_say_where_they_came_from(name):
     about = load_arrays(neural.weights_file(name))[1]
     assert about["trained_on"] and about["settings"]["updates"] > 0

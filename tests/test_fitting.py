@@ -5,6 +5,8 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.stats import multivariate_normal
@@ -249,3 +251,23 @@ def test_bad_requests_are_named(demo):
 def test_a_fit_loads_no_torch():
     code = "import sys, unigo; unigo.fit(unigo.load('demo')); sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
+
+
+@pytest.mark.filterwarnings("error")
+@given(
+    st.integers(2, 25),
+    st.integers(1, 15),
+    st.floats(0.1, 1.3),
+    st.sampled_from([1, 3, 1000]),
+    st.integers(0, 999),
+)
+def test_any_small_panel_gets_a_sound_fit(steps, nodes, observed, levels, seed):
+    values = np.round(noisy_posts(steps, nodes, observed, seed) * levels) / levels
+    values[:2, 0] = 0.5
+    graph = nx.gnp_random_graph(nodes, seed % 4 / 3, seed, directed=seed % 3 == 0)
+    fit = unigo.fit(panel_of(values, graph), ["hk", "fj", "hk+fj"][seed % 3])
+    assert -1 <= fit.influence.lower <= fit.influence.value <= fit.influence.upper <= 1
+    assert all(0 <= low <= high for low, high in fit.ranges.values()) and repr(fit)
+    effect = fit.what_if(3, hold={0: 1})
+    for table in fit.opinions, fit.leaders(3), effect.mean, effect.population().value:
+        assert np.isfinite(table.to_numpy()).all()

@@ -25,6 +25,9 @@ AWKWARD = {
     "no ties": panel_of(noisy_posts(), nx.empty_graph(30)),
     "long silence": panel_of(np.vstack([noisy_posts(3), np.full((400, 30), NAN)])),
     "late start": panel_of(np.vstack([np.full((30, 30), NAN), noisy_posts(2)])),
+    "exact, after a silence": panel_of(
+        np.vstack([np.full((9, 4), NAN), np.linspace([0, 0.3, 0.6, 1], 0.5, 12)])
+    ),
     "directed": panel_of(noisy_posts(observed=1), nx.gnp_random_graph(30, 0.05, 0, directed=True)),
 }
 
@@ -37,6 +40,9 @@ def assert_sound(forecast, horizon):
         [0 * lower + low, lower, inner_lower, forecast.mean, inner_upper, upper, 0 * upper + high]
     )
     assert (np.diff(ordered, axis=0) >= -1e-6).all()
+    whole = forecast.population()
+    assert ((whole.lower <= whole.value) & (whole.value <= whole.upper)).all()
+    assert np.isfinite(forecast.samples(2)).all()
 
 
 @pytest.mark.filterwarnings("error")

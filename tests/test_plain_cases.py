@@ -31,7 +31,7 @@ def mean_ahead(name):
 
 
 def test_a_rise_goes_on_and_a_shift_stays():
-    assert 0.55 < mean_ahead("a steady rise")[-1] < 0.72
+    assert 0.6 < mean_ahead("a steady rise")[-1] < 0.72
     assert mean_ahead("a shift 20 steps ago") == pytest.approx(0.6, abs=0.03)
     assert mean_ahead("a shift one step ago") == pytest.approx(0.6, abs=0.06)
 

@@ -17,7 +17,7 @@ def work(steps: int, ties: Ties) -> int:
 def neighbourhoods(
     values: np.ndarray, ties: Ties, most: float
 ) -> tuple[np.ndarray, Ties, np.ndarray] | None:
-    """Random posters and those whom they listen to, or None if the whole is at `most` that work.
+    """Random posters and those whom they listen to, for about `most` work; or None to take all.
 
     Returns the users, the ties among them, and whether each is one of those posters.
     """
@@ -30,6 +30,8 @@ def neighbourhoods(
     numbers = np.arange(len(ties.speakers))
     spells = sparse.csr_array((numbers, ties.speakers, ties.indptr), (nodes, nodes))
     users = np.union1d(posters, spells[posters].indices)
+    if 2 * len(users) > nodes:  # on a dense graph, a few posters listen to nearly everyone
+        return None
     among = spells[users][:, users]
     columns = (each[among.data] for each in (ties.weights, ties.starts, ties.ends))
     return users, Ties(among.indptr, among.indices, *columns), np.isin(users, posters)

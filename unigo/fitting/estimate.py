@@ -8,7 +8,7 @@ import numpy as np
 
 from unigo.dynamics.rule import Rule
 from unigo.fitting import filter
-from unigo.fitting.individuals import QUANTILES, TOPS, Individuals, differ, individuals, loudness
+from unigo.fitting.individuals import QUANTILES, TOPS, Individuals, differ, follow, individuals
 from unigo.fitting.likelihood import LENIENT, Beliefs, Observed
 from unigo.fitting.news import LEVEL, news_ahead
 from unigo.fitting.parameters import Parameters
@@ -34,15 +34,17 @@ class Estimate:
         return self.observed.alone(self.parameters._replace(pull=max(self.parameters.pull, 0)))
 
     @cached_property
+    def _followed(self) -> tuple[Beliefs, np.ndarray]:
+        return follow(self.observed, self.lane)
+
+    @property
     def beliefs(self) -> Beliefs:
         """After the last step."""
-        beliefs = self.observed.first_beliefs(self.lane)
-        self.observed.advance(beliefs, self.lane, 0, self.observed.posts)
-        return beliefs
+        return self._followed[0]
 
-    @cached_property
+    @property
     def loudness(self) -> np.ndarray:
-        return loudness(self.observed, self.lane)
+        return self._followed[1]
 
     @cached_property
     def strengths(self) -> tuple[float, np.ndarray]:

@@ -78,7 +78,7 @@ class Fit:
     @cached_property
     def test_mse(self) -> float:
         """The error on the second half's posts, of the same model fitted to the first half's."""
-        middle = -(-len(self.panel.times) // 2)
+        middle = len(self.panel.times) // 2
         first, later = self.panel.until(middle), self.panel.unit_values()[middle:]
         observed = Observed.of(checked_values(first), first.ties)
         ahead = estimate(observed, GIVEN[self.model], WORK, ENOUGH)[0].ahead(len(later))

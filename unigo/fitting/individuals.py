@@ -12,13 +12,14 @@ from scipy.special import softmax
 
 from unigo.data.graphs import row_normalised
 from unigo.dynamics.simulation import LANES
-from unigo.fitting.likelihood import MOST_SCORED, Observed
+from unigo.fitting.likelihood import MOST_SCORED, Beliefs, Observed
 from unigo.fitting.parameters import INDEX
 from unigo.fitting.scoring import Point
 
 TOPS = {"stubbornness": 1.0, "confidence": 0.7}  # in the order of `Observed.own`
 FINE = 6 * LANES  # values on a grid
 QUANTILES = 16
+NOISY = 0.75  # posts whose surprises are this much noise say too little of any one user
 CLEAR_GAIN, GAIN_PER_USER = 10, 0.15  # in log-likelihood, for users to count as different
 PRIOR_POSTS = 8  # the population's noise counts as much as this many of a user's posts
 
@@ -32,6 +33,8 @@ class Individuals(NamedTuple):
 
 def differ(point: Point, name: str) -> bool:
     """Whether a value for each user explains the posts much better than one for all."""
+    if point.parameters.post_noise > NOISY * point.typical:
+        return False
     logs = _log_likelihoods(point.observed, point.values, name, _grid(point.values, name, LANES))
     logs = logs[point.observed.is_scored & logs.any(axis=1)]
     odds = softmax(logs, axis=1) + 1e-30
@@ -68,16 +71,19 @@ def individuals(
     return Individuals(chances @ grid - usual, quantiles - np.float32(usual))
 
 
-def loudness(observed: Observed, lanes: np.ndarray) -> np.ndarray:
-    """The variance of each user's surprises over the model's; all 1 if nobody stands out."""
-    squares, _, counts = _sums(replace(observed, is_scored=observed.is_scored | True), lanes)
-    squares, counts = squares[:, 0] * counts.sum() / (squares.sum() + 1e-30), counts[:, 0]
+def follow(observed: Observed, lanes: np.ndarray) -> tuple[Beliefs, np.ndarray]:
+    """One pass, for the last beliefs and for each user's loudness: the variance of their surprises
+    over the model's, which is 1 for all if nobody stands out.
+    """
+    beliefs, everyone = observed.first_beliefs(lanes), np.ones_like(observed.is_scored)
+    squares, _, counts = _sums(replace(observed, is_scored=everyone), lanes, beliefs, 1)[..., 0]
+    squares *= counts.sum() / (squares.sum() + 1e-30)
     # By chance alone, a sum of n squared normal scores has a variance of 2n.
     excess = ((squares - counts) ** 2 - 2 * counts).sum()
     if excess < 4 * np.sqrt((8 * counts**2 + 48 * counts).sum()) + 1e-9:
-        return np.ones_like(counts)
+        return beliefs, np.ones_like(counts)
     prior = PRIOR_POSTS + 2 * (counts * (counts + 2)).sum() / excess
-    return (prior + squares) / (prior + counts)
+    return beliefs, (prior + squares) / (prior + counts)
 
 
 def _grid(values: np.ndarray, name: str, points: int) -> np.ndarray:
@@ -95,22 +101,25 @@ def _log_likelihoods(
     sets[[INDEX.flash, INDEX.trend, INDEX.drift, INDEX.first_mood, INDEX.alike]] = 0
     sets[INDEX.shock] += values[INDEX.drift]
     sets[INDEX.anchors] += values[INDEX.first_mood]
-    parts = [_sums(observed, some) for some in np.split(sets, len(grid) // LANES, axis=1)]
+    parts = [
+        _sums(observed, some, observed.first_beliefs(some), LANES)
+        for some in np.split(sets, len(grid) // LANES, axis=1)
+    ]
     squares, logs, counts = (np.hstack(part) for part in zip(*parts, strict=True))
     best = squares.min(axis=1).sum() / (counts[:, 0].sum() + 1e-9) + 1e-6
     return -(logs + (PRIOR_POSTS + counts) * np.log1p(squares / (PRIOR_POSTS * best))) / 2
 
 
-def _sums(observed: Observed, lanes: np.ndarray) -> np.ndarray:
-    """For each user and lane: the sums of squared scores and of log variances, and their number.
+def _sums(observed: Observed, lanes: np.ndarray, beliefs: Beliefs, used: int) -> np.ndarray:
+    """For each user and used lane: sums of squared scores and of log variances, and their number.
 
     It takes a few steps at a time, since a row for every post might not fit in memory.
     """
-    beliefs, (steps, nodes) = observed.first_beliefs(lanes), observed.posts.shape
-    sums, at_once = np.zeros((3, nodes, lanes.shape[1]), np.float32), 1 + MOST_SCORED // nodes
+    steps, nodes = observed.posts.shape
+    sums, at_once = np.zeros((3, nodes, used), np.float32), 1 + MOST_SCORED // nodes
     for first in range(0, steps, at_once):
         some = replace(observed, posts=observed.posts[first : first + at_once])
-        rows = observed.advance(beliefs, lanes, first, some.posts, len(some.cells[0]))
+        rows = observed.advance(beliefs, lanes, first, some.posts, len(some.cells[0]))[..., :used]
         # With the step's mean surprise put back, or others' misfit would count against a user.
         common = rows[-len(some.posts) :][some.cells[0]]
         misses, variances = (rows[: len(common)] + common).swapaxes(0, 1)

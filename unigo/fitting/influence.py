@@ -1,12 +1,11 @@
 """How far users close the gap to their neighbours, with an interval that allows for confounders."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import t as student
+from scipy.special import stdtrit
 
 from unigo.fitting.lookalikes import likenesses, lookalikes
 from unigo.fitting.parameters import UNBOUNDED
@@ -59,7 +58,7 @@ def standard_error(point: Point) -> float:
 def measure(
     peaks: Peaks, given: Mapping[str, float], rng: np.random.Generator
 ) -> tuple[Influence, float]:
-    """The influence, and its standard error were the model exactly right about the start."""
+    """The influence, and its standard error before other readings of the data widen it."""
     point, observed = peaks.best, peaks.best.observed
     if not point.influence_slopes.any():  # nobody was tied while opinions moved
         return Influence(0.0, 0.0, 1.0), 0.5
@@ -76,7 +75,7 @@ def measure(
     value, likeness = point.influence - bias, np.clip(likenesses(small, fitted)[1], 0, 1)
     parts = [
         Z * error,
-        relevance * student.ppf(0.975, count - 1) * found.std(ddof=1) / count**0.5,
+        relevance * stdtrit(count - 1, 0.975) * found.std(ddof=1) / count**0.5,
         FLOOR + PER_LIKENESS * likeness * blind,
         OF_BIAS * bias,
         OF_VALUE * value * blind,
@@ -85,7 +84,7 @@ def measure(
     ]
     reach = float(np.linalg.norm(parts))
     lower, upper = value - reach, value + max(bias, 0) + reach
-    if value > QUICK:
+    if min(value, point.influence) > QUICK:
         lower = min(lower, _at_the_start(point) - bias)
     # Influence that had run its course before the first post shows only in how shocks spread.
     settled = descend(first_point(observed, {**unbounded, "settled": 1}), 0.2)
@@ -101,11 +100,8 @@ def _at_the_start(point: Point) -> float:
 
     Later on, a quick influence and shocks that friends share look the same through noisy posts.
     """
-    observed, steps = point.observed, int(np.ceil(2 / point.influence)) + 2
-    first = int(np.argmax(~np.isnan(observed.posts).all(axis=1)))
-    if first + steps >= len(observed.posts):
+    if not (early := point.observed.opening(int(np.ceil(2 / point.influence)) + 2)):
         return np.inf
-    early = replace(observed, posts=observed.posts[: first + steps])
     fixed = {*point.fixed, "confidence", "post_noise"}
     found = descend(Point(early, point.values, fixed, point.typical), 0.2)
     return found.influence - Z * standard_error(found)

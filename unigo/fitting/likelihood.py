@@ -96,6 +96,15 @@ class Observed:
         graph.eliminate_zeros()
         return graph
 
+    def opening(self, steps: int) -> "Observed | None":
+        """Up to the first so many steps that have posts, or None if there are no more than that."""
+        posted = np.flatnonzero(~np.isnan(self.posts).all(axis=1))
+        return (
+            replace(self, posts=self.posts[: posted[steps - 1] + 1])
+            if len(posted) > steps
+            else None
+        )
+
     def sample(self, most: float) -> "Observed":
         """Some posters, and those whom they listen to, if all would be more than `most` work."""
         if not (sample := neighbourhoods(self.posts, self.ties, most)):

@@ -12,6 +12,7 @@ from unigo.fitting.parameters import INDEX, Parameters
 
 LEVEL, SLOPE, FLASH = range(3)
 FADE, LEVEL_VARIANCE, FLASH_VARIANCE, TREND = INDEX.fade, INDEX.level, INDEX.flash, INDEX.trend
+TURNING = INDEX.turning
 LEAP = 16  # a squared surprise of this many variances is taken for a shift of the level
 
 
@@ -23,10 +24,10 @@ def first_news(parameters: Parameters) -> np.ndarray:
 
 @njit(cache=True)
 def advance_news(news: np.ndarray, parameters: np.ndarray, steps: int) -> None:
-    """One step on. A trend is expected to last about as long as the history of `steps` steps."""
-    lasting = 1 - 1 / max(steps, 3)
+    """One step on, where the history has `steps` steps."""
     for lane in range(len(news)):
         state, fade = news[lane], parameters[FADE, lane]
+        lasting = np.exp(-16 * parameters[TURNING, lane] / max(steps, 12))
         for row in range(4):
             state[row, LEVEL] += state[row, SLOPE]
             state[row, SLOPE] *= lasting

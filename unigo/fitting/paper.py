@@ -57,7 +57,7 @@ class Halves:
 
     def _mse(self, points: Sequence[Point], begin: int, end: int) -> np.ndarray:
         cells = begin * len(self.start) + np.flatnonzero(~np.isnan(self.values[begin:end]))
-        truth, graph = self.values.ravel()[cells].astype(np.float32), self.panel.adjacency
+        truth, graph = self.values.ravel()[cells].astype(np.float32), self.panel.ties
         at_once = int(np.clip(CELLS_AT_ONCE // (end * len(self.start)), 1, 8 * LANES))
         losses = []
         for first in range(0, len(points), at_once):

@@ -30,6 +30,7 @@ class Parameters(NamedTuple):
     alike: Any = 0  # how far what is learnt of friends' anchors carries over to one's own
     shared: Any = 0  # the same for their shocks
     fade: Any = 0.3  # the share of a flash that is left a step later
+    turning: Any = 0.5  # a trend lasts for the history's length over 16 times this
     shock: Any = 0
     drift: Any = 0
     post_noise: Any = 0
@@ -59,7 +60,7 @@ class Parameters(NamedTuple):
 INDEX = Parameters(*range(len(Parameters._fields)))
 VARIANCES = slice(INDEX.shock, None)
 # A pull may be negative, or its estimate could only err upwards where there is none.
-LOWEST = Parameters(-0.5, 0, 0.01, 0, 0, -2, -2, 0).array()
-HIGHEST = Parameters(1, 0.95, UNBOUNDED, 1, 1, 10, 10, 0.9, *[1] * 8).array()
+LOWEST = Parameters(-0.5, 0, 0.01, 0, 0, -2, -2, 0, 0.02).array()
+HIGHEST = Parameters(1, 0.95, UNBOUNDED, 1, 1, 10, 10, 0.9, 1, *[1] * 8).array()
 # A weak normal prior about the defaults settles what the data leaves open.
-PRIOR_DEVIATION = Parameters(0.5, 0.4, 10, 1, 1, 1.5, 1.5, 0.3, *[0.2] * 8).array()
+PRIOR_DEVIATION = Parameters(0.5, 0.4, 10, 1, 1, 1.5, 1.5, 0.3, 0.35, *[0.2] * 8).array()

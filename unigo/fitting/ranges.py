@@ -82,6 +82,7 @@ def _errors(point: Point) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         stubbornness=0.004 + 0.08 * blind * found.stubbornness + 0.6 * gate,
         confidence=(found.confidence < 1) * (0.002 + 0.7 * point.doubt**0.5) + 0.7 * gate,
         fade=0,
+        turning=0,
         shock=0.14 * found.shock + 0.15 * point.doubt + 0.07 * gate**2 + 1e-7,
     ).array()
     is_moving = point.free | (np.arange(len(values)) == INDEX.confidence)

@@ -20,7 +20,7 @@ from unigo.fitting.parameters import (
     Parameters,
 )
 
-LONGEST_MOVES = Parameters(0.3, 0.3, 0.1, 1, 1, 1.5, 1.5, 0.3, *[1] * 8).array()
+LONGEST_MOVES = Parameters(0.3, 0.3, 0.1, 1, 1, 1.5, 1.5, 0.3, 0.3, *[1] * 8).array()
 
 
 class Point:
@@ -93,6 +93,7 @@ def _best_move(point: Point, damping: float) -> np.ndarray:
     )
     low[VARIANCES] = -0.97 * values[VARIANCES]
     low[INDEX.confidence] = max(low[INDEX.confidence], -0.3 * values[INDEX.confidence])
+    high = np.maximum(high, 1e-12)  # a start may lie beyond the limits
     units = np.diag(point.information)[free] ** -0.5
     curvature = point.information[free][:, free] * np.outer(units, units)
     factor = cholesky(curvature + damping * np.eye(len(units)))

@@ -43,43 +43,56 @@ def first_point(observed: Observed, given: Mapping[str, float]) -> Point:
 
 def likeliest(observed: Observed, given: Mapping[str, float], enough: float = 0.05) -> Peaks:
     """The parameters, but for those `given`. A bound is taken only on clear evidence of one."""
+    open_minded = _unbounded(observed, given, enough)
+    if not len(observed.ties.speakers) or "pull" in given:
+        return Peaks(open_minded, [])
+    open_minded, rivals = with_either_self_weight(open_minded, given, enough)
+    if "confidence" in given:
+        return Peaks(open_minded, rivals)
+    bounded = _bounded(open_minded, given, enough)
+    gain = open_minded.loss - bounded.loss
+    if gain < CLEAR_GAIN + 2 * enough or not _foretells_better(bounded, open_minded):
+        return Peaks(open_minded, rivals + [bounded] * int(gain > 1 and bounded.influence > 0))
+    if observed.strictness > LENIENT:  # a tie that is misjudged at the bound makes an outlier
+        lenient, fixed = replace(observed, strictness=LENIENT), {"settled", "even", *given}
+        bounded = descend(Point(lenient, bounded.values, fixed, bounded.typical), enough)
+    bounded, rivals = with_either_self_weight(bounded, given, enough)
+    return Peaks(_pinned(bounded, enough), rivals)
+
+
+def _unbounded(observed: Observed, given: Mapping[str, float], enough: float) -> Point:
     first = first_point(observed, given)
-    open_minded = descend(first, enough)
+    starts = [first]
     if not {"stubbornness", "first_mood"} & given.keys() and len(observed.posts) < SHORT:
         # A short history may also be first tries that are far from the anchors, and soon given up.
         half = first.parameters.anchors / 2
         other = first.parameters._replace(
             stubbornness=0.7, anchors=half, first_mood=half, alike=0.5
         )
-        second = descend(Point(observed, other.array(), first.fixed, first.typical), enough)
-        open_minded = min(open_minded, second, key=lambda point: point.loss)
-    if not len(observed.ties.speakers) or "pull" in given:
-        return Peaks(open_minded, [])
-    open_minded, rivals = with_either_self_weight(open_minded, given, enough)
-    if "confidence" in given:
-        return Peaks(open_minded, rivals)
-    found, (bounds, pulls) = open_minded.parameters, np.meshgrid(BOUNDS, PULLS)
+        starts.append(Point(observed, other.array(), first.fixed, first.typical))
+    return min((descend(start, enough) for start in starts), key=lambda point: point.loss)
+
+
+def _bounded(unbounded: Point, given: Mapping[str, float], enough: float) -> Point:
+    observed, found, (bounds, pulls) = (
+        unbounded.observed,
+        unbounded.parameters,
+        np.meshgrid(BOUNDS, PULLS),
+    )
     # Friends who are out of reach make a strong pull look weak.
     pulls = max(found.pull, 0) + pulls * min(1 - found.pull, 25 * abs(found.pull) + 0.1)
     tries = found._replace(confidence=bounds.ravel(), pull=pulls.ravel().clip(max=1)).array()
     start, fixed = tries[:, observed.losses(tries).argmin()], {"settled", "even", *given}
-    bounded = descend(Point(observed, start, fixed, open_minded.typical), enough, most=3)
-    if bounded.loss < open_minded.loss + CLEAR_GAIN:
-        bounded = descend(bounded, enough)
-    if "drift" in given and len(observed.posts) > EARLY:
-        # With no drift to carry it on, a run soon stands still, and shows its rule at its start.
-        early = likeliest(replace(observed, posts=observed.posts[:EARLY]), given, enough).best
+    point = descend(Point(observed, start, fixed, unbounded.typical), enough, most=3)
+    if point.loss < unbounded.loss + CLEAR_GAIN:
+        point = descend(point, enough)
+    # With no drift to carry it on, a run soon stands still, and shows its rule at its start.
+    if "drift" in given and (opening := observed.opening(EARLY)):
+        early = likeliest(opening, given, enough).best
         if early.parameters.confidence < 1:
             again = descend(Point(observed, early.values, fixed, early.typical), enough)
-            bounded = min(bounded, _pinned(again, enough), key=lambda point: point.loss)
-    gain = open_minded.loss - bounded.loss
-    if gain > CLEAR_GAIN + 2 * enough and _foretells_better(bounded, open_minded):
-        if observed.strictness > LENIENT:  # a tie that is misjudged at the bound makes an outlier
-            lenient = replace(observed, strictness=LENIENT)
-            bounded = descend(Point(lenient, bounded.values, fixed, bounded.typical), enough)
-        bounded, rivals = with_either_self_weight(bounded, given, enough)
-        return Peaks(_pinned(bounded, enough), rivals)
-    return Peaks(open_minded, rivals + [bounded] * int(gain > 1 and bounded.influence > 0))
+            point = min(point, _pinned(again, enough), key=lambda each: each.loss)
+    return point
 
 
 def with_either_self_weight(point: Point, given: Mapping[str, float], enough: float) -> Peaks:

@@ -12,31 +12,29 @@ from unigo.forecasting.neural import unigo_posts
 from unigo.forecasting.prediction import Forecaster, Past, Prediction
 from unigo.forecasting.rollout import rule
 
-PRIOR = {
+PRIOR = {  # the weights before any backtest
     "unigo-posts": 0.5,
     "rule": 0.45,
     "last": 0.04,
     "own-mean": 0.005,
     "population-mean": 0.005,
 }
-POWERS = np.array([7, 1])
+POWERS = np.array([7, 1])  # of the users' own error, and of the whole error
 HALF_TRUSTED = 300  # posts in the backtest
 
 
 def auto(past: Past, horizon: int, network: Forecaster = unigo_posts) -> Prediction:
     """Weigh the members by a backtest, and calibrate on the errors that their mean made in it."""
-    members = {"unigo-posts": network, "rule": rule} | {
-        n: with_quantiles(f) for n, f in NAIVE.items()
-    }
+    naive = {name: with_quantiles(forecaster) for name, forecaster in NAIVE.items()}
+    members = {"unigo-posts": network, "rule": rule, **naive}
     trials = list(zip(*(backtest(member, past) for member in members.values()), strict=True))
     weights = dict(zip(members, weigh(trials).tolist(), strict=True))
     joint = [
         rivals[0]._replace(prediction=mix(weights, (trial.prediction for trial in rivals)))
         for rivals in trials
     ]
-    return calibrated(
-        mix(weights, (member(past, horizon) for member in members.values())), past, joint
-    )
+    mixed = mix(weights, (member(past, horizon) for member in members.values()))
+    return calibrated(mixed, past, joint)
 
 
 def weigh(trials: list[tuple[Trial, ...]]) -> np.ndarray:
@@ -47,17 +45,14 @@ def weigh(trials: list[tuple[Trial, ...]]) -> np.ndarray:
     """
     own, common, posts = np.zeros(len(PRIOR)), np.zeros(len(PRIOR)), 0
     for rivals in trials:
-        misses, counts = (
-            np.stack([trial.misses for trial in rivals]),
-            (~np.isnan(rivals[0].truth)).sum(axis=1),
-        )
+        misses = np.stack([trial.misses for trial in rivals])
+        counts = (~np.isnan(rivals[0].truth)).sum(axis=1)
         means = np.nansum(misses, axis=2) / counts.clip(1)
         own += np.nansum((misses - means[..., None]) ** 2, axis=(1, 2))
         common, posts = common + means**2 @ counts, posts + counts.sum()
     errors = np.array([own + common.min(), own + common]) + 1e-12
-    logs = (
-        POWERS @ np.log(errors.min(axis=1, keepdims=True) / errors) * posts / (posts + HALF_TRUSTED)
-    )
+    powers = POWERS * posts / (posts + HALF_TRUSTED)
+    logs = powers @ np.log(errors.min(axis=1, keepdims=True) / errors)
     weights = np.array(list(PRIOR.values())) * np.exp(logs - logs.max())
     return weights / weights.sum()
 

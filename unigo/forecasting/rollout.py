@@ -19,7 +19,7 @@ STRICTNESS = (
     25  # far stricter than in `fit`, since a forecast is of the mean and not of the usual post
 )
 # A gain in log-likelihood that is not worth another pass: at least, and for each post.
-ENOUGH, ENOUGH_A_POST = 0.3, 4e-4
+ENOUGH, ENOUGH_A_POST = 0.3, 8e-4
 
 
 def rule(past: Past, horizon: int) -> Prediction:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numba import njit
 from scipy.optimize import nnls
-from scipy.signal import lfilter
 
 HALF_LIVES = (0.1, 1, 3, 10, 1e4)
 POWERS = np.array([0, 0.5, 1, 2])  # of the lead: noise, fading moods, random walks and trends
@@ -40,7 +40,9 @@ def smooth(values: np.ndarray) -> Smoothing:
     """Of steps × series with gaps, at the half-life that best foretold each next value."""
     seen = ~np.isnan(values)
     posters = np.flatnonzero(seen.any(axis=0))
-    some = values[:, posters[:: 1 + len(posters) * len(values) // SAMPLED_CELLS]]
+    some = values[:, posters[:: 1 + len(posters) * len(values) // SAMPLED_CELLS]].astype(
+        float, order="C"
+    )
     paths = [_running_means(some, half_life) for half_life in HALF_LIVES]
     best = int(np.argmin([_squared_error(some[1:] - path[:-1])[0] for path in paths]))
     decay = np.maximum(0.5 ** (np.arange(len(values))[::-1] / HALF_LIVES[best]), 1e-300)
@@ -69,11 +71,19 @@ def shared_variance(
     return (means.at_ages(ages) - users.at_ages(ages) / posts).clip(0) / max(1 - 1 / posts, 0.5)
 
 
+@njit(cache=True)
 def _running_means(values: np.ndarray, half_life: float) -> np.ndarray:
-    seen = ~np.isnan(values)
-    totals, masses = lfilter([1], [1, -(0.5 ** (1 / half_life))], [np.nan_to_num(values), seen], 1)
-    with np.errstate(invalid="ignore"):
-        return totals / masses
+    """Each value's weight halves every `half_life` steps. NaN before a series' first value."""
+    means, keep = np.empty(values.shape), 0.5 ** (1 / half_life)
+    for i in range(values.shape[1]):
+        mean, mass = np.nan, 0.0
+        for t in range(len(values)):
+            mass *= keep
+            if not np.isnan(values[t, i]):
+                mass += 1
+                mean = values[t, i] if np.isnan(mean) else mean + (values[t, i] - mean) / mass
+            means[t, i] = mean
+    return means
 
 
 def _squared_error(misses: np.ndarray) -> tuple[float, float]:

@@ -43,7 +43,7 @@ def population_table(forecast: Forecast) -> pd.DataFrame:
     return pd.concat(parts, names=["part"]).reset_index(0).reset_index(drop=True)
 
 
-def _band(
+def band(
     ax: Axes, times: Any, mean: Any, lower: Any, upper: Any, colour: str, *labels: str
 ) -> None:
     ax.plot(
@@ -76,7 +76,7 @@ def population(forecast: Forecast, ax: Axes | None = None, *, measure: str | Non
     ax.plot(
         past.time, past.value, "o-", color=INK, lw=1, ms=4 if len(past) < 40 else 2, label="so far"
     )
-    _band(ax, ahead.time, ahead.value, ahead.lower, ahead.upper, BLUE, "forecast", "90% interval")
+    band(ax, ahead.time, ahead.value, ahead.lower, ahead.upper, BLUE, "forecast", "90% interval")
     least = LEAST_RANGE * (1 if measure == "share" else np.ptp(panel.scale))
     if np.ptp(ax.get_ylim()) < least:
         ax.set_ylim(*(np.mean(ax.get_ylim()) + least * np.array([-0.5, 0.5])))
@@ -106,9 +106,7 @@ def users(
         panels = grid(-(-len(chosen) // 2), min(2, len(chosen)), sharex=True, sharey=True)
     for ax, user in zip(panels, chosen, strict=False):
         ax.plot(posts.index, posts[user], ".", ms=4, color=GREY, label="posts")
-        _band(
-            ax, mean.index, mean[user], lower[user], upper[user], BLUE, "forecast", "90% interval"
-        )
+        band(ax, mean.index, mean[user], lower[user], upper[user], BLUE, "forecast", "90% interval")
         ax.set(title=literal(f"user {user}", 26), ylabel=opinion_label(forecast.panel.scale))
         time_axis(ax, mean.index)
         ax.label_outer()
