@@ -1,6 +1,7 @@
 """Checks of the fitted model on simulated worlds. Each `check_` function is a job."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from unigo.data.graphs import row_normalised
 from unigo.data.panel import Panel
+from unigo.datasets.named import DATA_SETS, load
 from unigo.datasets.windows import carry_forward
 from unigo.dynamics.rule import Rule
 from unigo.dynamics.simulation import run_rules, simulate
@@ -39,6 +41,25 @@ def estimates(panels: Sequence[Panel]) -> pd.DataFrame:
         for panel in panels
     }
     return pd.DataFrame(rows).T.rename_axis("data")
+
+
+def some_crowds() -> list[Panel]:
+    """With every confounder and an influence of 0 or 0.1, on each kind of graph."""
+    return [
+        replace(
+            seen_through(crowd(CONFOUNDERS, size, seed), 0.5, POST_NOISE, seed),
+            name=f"truly {size}, {kind}",
+        )
+        for size in (0, 0.1)
+        for seed, kind in enumerate(["hubs", "small world", "circles"])
+    ]
+
+
+def with_controls(names: Sequence[str]) -> list[Panel]:
+    """The named data sets: first each experiment beside its control, and then the rest."""
+    experiments = [name for name in names if f"{name}-control" in DATA_SETS]
+    paired = [each for name in experiments for each in (name, f"{name}-control")]
+    return [load(name) for name in dict.fromkeys([*paired, *names])]
 
 
 def check_world(

@@ -1,6 +1,7 @@
 """Table 5: HK, FJ and HK+FJ fitted to real data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,3 +52,22 @@ def verdicts(table: pd.DataFrame) -> pd.DataFrame:
             "HK+FJ / best naive": mse["hk+fj"] / mse[list(NAIVE)].min(axis=1),
         }
     )
+
+
+def side_by_side(panels: Mapping[str, Panel], trials: int) -> pd.DataFrame:
+    """HK+FJ by the paper's procedure and by the filter: its ranges, and the second half's MSE."""
+    rows = {}
+    for name, panel in panels.items():
+        fits: dict[str, Any] = {
+            "paper": fit(panel, method="paper", trials=trials),
+            "filter": fit(panel),
+        }
+        for method, result in fits.items():
+            row = {"test MSE × 10⁻³": 1000 * result.test_mse}
+            for parameter in FREE_PARAMETERS["hk+fj"]:
+                values = np.mean(getattr(result.rule, parameter)), *result.ranges[parameter]
+                row |= dict(
+                    zip([parameter, f"{parameter} from", f"{parameter} to"], values, strict=True)
+                )
+            rows[name, method] = row
+    return pd.DataFrame(rows).T.rename_axis(["data", "method"])

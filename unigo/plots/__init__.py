@@ -1,5 +1,6 @@
 """Figures. Each function takes axes, or makes them, and returns them."""
 
+from unigo.plots.benchmarks import benchmark
 from unigo.plots.dynamics import (
     animation,
     loss_surface,
@@ -8,6 +9,7 @@ from unigo.plots.dynamics import (
     runs,
     supernodes,
 )
+from unigo.plots.fits import effect, held, influences, leaders
 from unigo.plots.forecasts import population, population_table, users
 from unigo.plots.opinions import network, posts, trajectories
 from unigo.plots.scores import backtest, bars, differences, lines
@@ -17,8 +19,13 @@ __all__ = [
     "animation",
     "backtest",
     "bars",
+    "benchmark",
     "differences",
+    "effect",
     "grid",
+    "held",
+    "influences",
+    "leaders",
     "lines",
     "loss_surface",
     "matrix",

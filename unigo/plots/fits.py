@@ -1,0 +1,79 @@
+"""Figures of a fit, and of its what-ifs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from unigo.plots.forecasts import band
+from unigo.plots.opinions import draw_graph, spaced
+from unigo.plots.style import (
+    BLUE,
+    GREY,
+    VERMILION,
+    axes,
+    grid,
+    legend_below,
+    literal,
+    opinion_label,
+    time_axis,
+)
+
+Fit = Any  # whatever offers what `unigo.Fit` does
+
+
+def influences(table: pd.DataFrame, ax: Axes | None = None, title: str = "") -> Axes:
+    """Each row's `value` with its interval from `lower` to `upper`, beside its `regression`."""
+    ax, rows = axes(ax, (5.6, 1.7 + 0.25 * len(table))), np.arange(len(table))
+    ax.axvline(0, color=GREY, lw=1)
+    ax.hlines(rows, table.lower, table.upper, color=BLUE)
+    ax.plot(table.value, rows, "o", ms=5, color=BLUE, label="the fit, with its 95% interval")
+    ax.plot(table.regression, rows, "x", color=VERMILION, label="a regression")
+    ax.set_yticks(rows, [literal(name, 26) for name in table.index])
+    ax.set(xlabel="influence: the share of a gap closed in a step", ylim=(len(rows) - 0.4, -0.6))
+    ax.set_title(literal(title))
+    ax.figure.legend(loc="outside lower center", ncols=2)
+    return ax
+
+
+def held(fit: Fit, chosen: Sequence[Any] | None = None) -> Sequence[Axes]:
+    """The opinions that a few users held, through their posts: by default, four active ones."""
+    posts, opinions = fit.panel.opinions, fit.opinions
+    if chosen is None:
+        ordered = opinions.mean()[posts.count() >= posts.count().median()].sort_values().index
+        chosen = list(spaced(ordered.to_numpy(), 4))
+    panels = grid(-(-len(chosen) // 2), min(2, len(chosen)), sharex=True, sharey=True)
+    for ax, user in zip(panels, chosen, strict=False):
+        ax.plot(posts.index, posts[user], ".", ms=4, color=GREY, label="posts")
+        ax.plot(posts.index, opinions[user], color=BLUE, label="opinion held")
+        ax.set(title=literal(f"user {user}", 26), ylabel=opinion_label(fit.panel.scale))
+        time_axis(ax, posts.index)
+        ax.label_outer()
+    panels[0].figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2
+    )
+    return panels
+
+
+def leaders(fit: Fit, horizon: int, ax: Axes | None = None) -> Axes:
+    """The graph, with each user shaded and sized by how far they could move the population."""
+    ax, reach = axes(ax, (4.8, 3.8)), fit.leaders(horizon).reindex(fit.panel.nodes).to_numpy()
+    shown, dots = draw_graph(ax, fit.panel.adjacency, reach, cmap="Oranges", vmin=0)
+    dots.set_sizes(dots.get_sizes()[0] * (0.3 + 4 * reach[shown] / reach.max()))
+    ax.figure.colorbar(dots, ax=ax, label="move in the mean, per unit held away", shrink=0.8)
+    ax.set_title(f"Each user's reach in {horizon} steps")
+    return ax
+
+
+def effect(what_if: Any, ax: Axes | None = None, title: str = "") -> Axes:
+    """The change that a what-if makes to the population's mean, with its 90% interval."""
+    ax, rows = axes(ax, (5.4, 3.5)), what_if.population().query("measure == 'mean'")
+    ax.axhline(0, color=GREY, lw=1)
+    band(ax, rows.time, rows.value, rows.lower, rows.upper, BLUE, "expected", "90% interval")
+    doubt = "" if what_if.influence.found else "No influence was found, so this is in doubt\n"
+    ax.set(ylabel="change in the mean post", title=doubt + literal(title))
+    time_axis(ax, pd.Index(rows.time))
+    legend_below(ax, 2)
+    return ax
