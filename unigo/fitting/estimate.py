@@ -11,13 +11,14 @@ from unigo.fitting import filter
 from unigo.fitting.individuals import QUANTILES, TOPS, Individuals, differ, follow, individuals
 from unigo.fitting.likelihood import LENIENT, Beliefs, Observed
 from unigo.fitting.news import LEVEL, news_ahead
-from unigo.fitting.parameters import Parameters
+from unigo.fitting.parameters import LEAST_VARIANCE, Parameters
 from unigo.fitting.scoring import Point, descend
 from unigo.fitting.search import CLEAR_GAIN, Peaks, likeliest, with_either_self_weight
 
-EXACT = 0.05  # noise in posts, as a share of a surprise's variance, that is as good as none
-PURE = dict.fromkeys(["even", "alike", "shared", "drift", "first_mood", "flash", "trend"], 0.0)
+EXACT = 0.3  # noise in posts, as a share of a surprise's variance, that is as good as none
+PURE = dict.fromkeys("even alike shared drift post_noise first_mood flash trend".split(), 0.0)
 LEAST_GAIN = 1  # in log-likelihood, for each user; a value of one's own gains 0.5 by chance
+MOST_ROUNDS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +141,10 @@ def _with_individuals(
     names = [name for name in ["confidence"] * is_bounded + ["stubbornness"] if name not in given]
     # One at most, and confidence first, since stubbornness can make up for a wrong one.
     name, own, point = next((name for name in names if differ(best, name)), ""), None, best
-    for _ in range(3 * bool(name)):  # each round is sharper, since less passes for noise in it
+    found = Estimate(observed, best.parameters), Peaks(best, rivals)
+    worthwhile = LEAST_GAIN * best.observed.is_scored.sum()
+    for _ in range(MOST_ROUNDS * bool(name)):  # each is sharper, since less passes for noise in it
+        before = point.loss
         own = individuals(observed, point.values, name, own)
         departures = np.outer(own.quantiles[QUANTILES // 2], [each == name for each in TOPS])
         varied = replace(
@@ -150,6 +154,8 @@ def _with_individuals(
             Point(varied.sample(work), point.values, {name, *best.fixed}, best.typical), enough
         )
         point = with_either_self_weight(point, given, enough).best
-    if own is None or best.loss - point.loss < LEAST_GAIN * best.observed.is_scored.sum():
-        return Estimate(observed, best.parameters), Peaks(best, rivals)
-    return Estimate(varied, point.parameters, {name: own}), Peaks(point, [])
+        if point.loss < min(found[1].best.loss, best.loss - worthwhile):
+            found = Estimate(varied, point.parameters, {name: own}), Peaks(point, [])
+        if before - point.loss < worthwhile / 4 or point.typical < 10 * LEAST_VARIANCE:
+            break
+    return found

@@ -15,6 +15,7 @@ from unigo.fitting import filter
 from unigo.fitting.estimate import Estimate
 from unigo.fitting.individuals import QUANTILES
 from unigo.fitting.news import LEVEL
+from unigo.fitting.parameters import LEAST_VARIANCE
 
 MOST_DRAWS = 96
 STEPS_AT_ONCE, CELLS_AT_ONCE = 32, 1e8
@@ -97,5 +98,5 @@ def simulated(
     for lead, ((mean, variance), news) in enumerate(
         zip(moments, estimate.news(horizon), strict=True)
     ):
-        drifted += fitted.drift * (1 - (1 - fitted.stubbornness) ** (2 * lead))
+        drifted += fitted.drift * (1 - (1 - fitted.stubbornness) ** (2 * lead)) + LEAST_VARIANCE
         yield estimate.as_posts(mean - level, variance + drifted, news)

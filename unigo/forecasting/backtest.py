@@ -55,10 +55,13 @@ def _rehearsals(past: Past, work: float) -> list[tuple[Past, np.ndarray]]:
     steps = 1 + past.last_posted
     origins = sorted({min(round(share * steps), steps - 1) for share in SHARES})
     horizon = min(LONGEST, max(2, round(0.4 * steps)))
-    if not (sample := neighbourhoods(past.values, past.ties, work)):
-        return list(cuts(past, origins, horizon))
-    users, ties, is_whole = sample
-    some = Past(past.values[:, users], ties.at(len(past.values) - 1), past.seed, past.device, ties)
-    pairs = cuts(some, origins, horizon)
-    masked = [(before, np.where(is_whole, truth, np.nan)) for before, truth in pairs]
+    is_whole = np.ones(past.values.shape[1], bool)
+    if sample := neighbourhoods(past.values, past.ties, work):
+        users, ties, is_whole = sample
+        latest = ties.at(len(past.values) - 1)
+        past = Past(past.values[:, users], latest, past.seed, past.device, ties)
+    masked = [
+        (before, np.where(is_whole & ~before.is_stranger, truth, np.nan))
+        for before, truth in cuts(past, origins, horizon)
+    ]
     return [(before, truth) for before, truth in masked if not np.isnan(truth).all()]

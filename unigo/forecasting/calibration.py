@@ -11,6 +11,7 @@ from scipy.special import ndtri
 
 from unigo.forecasting.backtest import Trial, backtest
 from unigo.forecasting.prediction import LEADS, LEVELS, Forecaster, Past, Prediction, along_horizon
+from unigo.forecasting.strangers import with_strangers
 from unigo.metrics import ROUNDING
 
 SCORES = ndtri(LEVELS).astype(np.float32)[:, None, None]
@@ -59,7 +60,10 @@ def calibrated(prediction: Prediction, past: Past, trials: list[Trial]) -> Predi
     assert prediction.offsets is not None
     factors, median = _factors(trials), prediction.offsets[MIDDLE]
     offsets = prediction.offsets - median
-    offsets *= np.concatenate([factors, [1], factors[::-1]], dtype=np.float32)[:, None, None]
+    factors = np.concatenate([factors, [1], factors[::-1]])[:, None]
+    # Small errors at the backtest's leads say little of much longer ones.
+    tried = np.minimum(1, max((len(trial.truth) for trial in trials), default=1) / LEADS)
+    offsets *= np.maximum(factors, factors**tried, dtype=np.float32)[..., None]
     for outer in reversed(range(MIDDLE - 1)):  # so that no quantiles cross
         offsets[outer] = np.minimum(offsets[outer], offsets[outer + 1])
         offsets[-1 - outer] = np.maximum(offsets[-1 - outer], offsets[-2 - outer])
@@ -70,7 +74,7 @@ def calibrated(prediction: Prediction, past: Past, trials: list[Trial]) -> Predi
             np.sign(score) * np.sqrt(level**2 + score**2 * lacking[:, None].astype(np.float32))
             + median
         )
-    return replace(prediction, offsets=offsets)
+    return with_strangers(replace(prediction, offsets=offsets), past)
 
 
 def _deviations(offsets: np.ndarray) -> np.ndarray:

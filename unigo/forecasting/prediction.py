@@ -43,6 +43,11 @@ class Past:
     def last_posted(self) -> int:
         return int(np.flatnonzero(~np.isnan(self.values).all(axis=1))[-1])
 
+    @cached_property
+    def is_stranger(self) -> np.ndarray:
+        """For each user, whether nothing at all is known: no post, and nobody whom they hear."""
+        return np.isnan(self.values).all(axis=0) & (np.diff(self.adjacency.indptr) == 0)
+
     def common_variance(self, leads: np.ndarray) -> np.ndarray:
         """How far all users have moved together over so many steps, as a variance."""
         return shared_variance(*self._means, self.smoothing, leads)

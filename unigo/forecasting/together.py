@@ -22,9 +22,7 @@ class Together:
     def __init__(self, past: np.ndarray, rates: np.ndarray, above: float = 0.5) -> None:
         self.rates, self.above = rates + 1e-12, above
         self.posts = max(1.0, rates.sum())  # in a step
-        # Users, each as often as they post.
-        shares = (np.arange(POOL) + 0.5) / POOL
-        self.pooled = np.searchsorted(self.rates.cumsum() / self.rates.sum(), shares)
+        self.pooled = pool_of(self.rates)
         self.steps = np.count_nonzero(~np.isnan(past).all(axis=1))
         if self.steps:
             self.users = smooth(past)
@@ -81,6 +79,11 @@ class Together:
     def _common(self, horizon: int) -> np.ndarray:
         """The variance of the common shocks: the mean's own, less what users' noise puts in it."""
         return shared_variance(self.series[0], self.posts, self.users, np.arange(1, horizon + 1))
+
+
+def pool_of(rates: np.ndarray) -> np.ndarray:
+    """POOL users, each as often as they post."""
+    return np.searchsorted(rates.cumsum() / rates.sum(), (np.arange(POOL) + 0.5) / POOL)
 
 
 def even_scores(count: int, first: int = 0) -> np.ndarray:
