@@ -20,6 +20,7 @@ PRIOR = {  # the weights before any backtest
     "population-mean": 0.005,
 }
 POWERS = np.array([7, 1])  # of the users' own error, and of the whole error
+FAR_BEHIND = 35  # steepens the first power, since averaging with a far worse member only hurts
 HALF_TRUSTED = 300  # posts in the backtest
 
 
@@ -51,8 +52,9 @@ def weigh(trials: list[tuple[Trial, ...]]) -> np.ndarray:
         own += np.nansum((misses - means[..., None]) ** 2, axis=(1, 2))
         common, posts = common + means**2 @ counts, posts + counts.sum()
     errors = np.array([own + common.min(), own + common]) + 1e-12
-    powers = POWERS * posts / (posts + HALF_TRUSTED)
-    logs = powers @ np.log(errors.min(axis=1, keepdims=True) / errors)
+    behind = np.log(errors / errors.min(axis=1, keepdims=True))
+    penalties = POWERS @ behind + FAR_BEHIND * behind[0] ** 2
+    logs = -penalties * posts / (posts + HALF_TRUSTED)
     weights = np.array(list(PRIOR.values())) * np.exp(logs - logs.max())
     return weights / weights.sum()
 

@@ -12,6 +12,7 @@ GOLDEN = (5**0.5 - 1) / 2
 # For the mean, the share and the spread: how far users' forecasts count beside the measure's own
 # running mean. The last two lean on quantiles, which are less sure than the mean.
 FROM_USERS = np.array([1, 0.5, 0.5])
+DRIFT_KEPT = 0.75  # of the running mean's squared error, since the forecast does better than it
 LEAST_FREEDOM = 3  # of Student's t; a long history adds to it
 MOST_SHARED = 0.995  # of a user's variance
 
@@ -44,7 +45,7 @@ class Together:
         luck = 1 / self.posts - (1 - moved) / len(self.rates)
         chance = luck * np.array([spread**2, share * (1 - share), spread**2 / 2])
         drift = np.array([each.variance(leads)[:, 0] for each in self.series])
-        variance = np.maximum(drift, chance) + (expected - lately) ** 2
+        variance = np.maximum(DRIFT_KEPT * drift, chance) + (expected - lately) ** 2
         freedom = LEAST_FREEDOM + self.steps / np.sqrt(leads) / 2
         return (value + stdtrit(freedom, levels[:, None, None]) * np.sqrt(variance)).clip(0, 1)
 
