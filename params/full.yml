@@ -44,4 +44,3 @@ rule_runs: 120
 off_grid_runs: 120
 chronos: true
 ets_python: .venv-ets/bin/python
-plain_seeds: 40

@@ -31,4 +31,3 @@ rule_runs: 120
 off_grid_runs: 600
 chronos: true
 ets_python: .venv-ets/bin/python
-plain_seeds: 40

@@ -95,7 +95,7 @@ def test_a_member_that_fails_its_backtest_loses_its_weight_and_its_interval():
     )
     past = past_of(panel_of(values, nx.empty_graph(30)), 0, None)
     mixed = combination.auto(past, 5, network=backtested(naive.population_mean))
-    assert mixed.weights["unigo-posts"] < 0.001 and sum(mixed.weights.values()) == pytest.approx(1)
+    assert "unigo-posts" not in mixed.weights and sum(mixed.weights.values()) == pytest.approx(1)
     assert np.ptp(mixed.interval(0.9), axis=0)[0] == pytest.approx(2 * 1.645 * 0.004, rel=0.3)
 
 
@@ -108,4 +108,33 @@ def test_calibration_mends_intervals_that_are_far_too_narrow_or_wide(claimed):
 
     assert covered(panel_of(noisy_posts(120, 200)), 100, miscalibrated) == pytest.approx(
         0.9, abs=0.035
+    )
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_each_users_own_bound_is_found_in_an_exact_run(seed):
+    bounds = np.random.default_rng(seed).uniform(0.05, 0.25, 500)
+    graph = nx.barabasi_albert_graph(500, 3, seed=seed)
+    fitted = unigo.fit(unigo.simulate(graph, Rule(confidence=bounds), 9, seed=seed))
+    low, high = (
+        fitted.estimate.parameters.confidence + fitted.estimate.own["confidence"][1][[0, -1]]
+    )
+    assert np.mean((low - 0.003 <= bounds) & (bounds <= high + 0.003)) > 0.9
+    assert fitted.rule.stubbornness < 1e-4 and fitted.rule.self_weight == pytest.approx(1, abs=0.01)
+
+
+def test_intervals_hold_far_beyond_the_backtest_of_an_exact_run():
+    run = unigo.simulate(nx.barabasi_albert_graph(500, 3, seed=0), Rule(confidence=0.234), 99)
+    assert metrics.coverage(*unigo.forecast(run.until(10)).interval(0.9), run.values[10:]) > 0.85
+
+
+@pytest.mark.parametrize("model", ["auto", "last"])
+def test_a_stranger_is_like_those_who_post_now_and_not_those_who_left(model):
+    rng, values = np.random.default_rng(0), np.full((30, 401), np.nan)
+    values[:20, :200] = rng.normal(0.5, 0.02, 200)
+    values[15:, 200:400] = rng.choice([0.2, 0.8], 200)
+    panel = panel_of(values + rng.normal(0, 0.01, values.shape), nx.empty_graph(401))
+    forecast = unigo.forecast(panel, 5, model=model)
+    assert [ends.iloc[0, -1] for ends in forecast.interval(0.5)] == pytest.approx(
+        [0.2, 0.8], abs=0.03
     )

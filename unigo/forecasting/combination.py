@@ -22,23 +22,25 @@ PRIOR = {  # the weights before any backtest
 POWERS = np.array([7, 1])  # of the users' own error, and of the whole error
 FAR_BEHIND = 35  # steepens the first power, since averaging with a far worse member only hurts
 HALF_TRUSTED = 300  # posts in the backtest
+NEGLIGIBLE = 1e-3  # a member with less weight is not worth running
 
 
 def auto(past: Past, horizon: int, network: Forecaster = unigo_posts) -> Prediction:
     """Weigh the members by a backtest, and calibrate on the errors that their mean made in it."""
     naive = {name: with_quantiles(forecaster) for name, forecaster in NAIVE.items()}
     members = {"unigo-posts": network, "rule": rule, **naive}
-    trials = list(zip(*(backtest(member, past) for member in members.values()), strict=True))
-    weights = dict(zip(members, weigh(trials).tolist(), strict=True))
+    trials = {name: backtest(member, past) for name, member in members.items()}
+    shares = weigh(zip(*trials.values(), strict=True)).tolist()
+    weights = {name: share for name, share in zip(members, shares, strict=True) if share}
     joint = [
         rivals[0]._replace(prediction=mix(weights, (trial.prediction for trial in rivals)))
-        for rivals in trials
+        for rivals in zip(*(trials[name] for name in weights), strict=True)
     ]
-    mixed = mix(weights, (member(past, horizon) for member in members.values()))
+    mixed = mix(weights, (members[name](past, horizon) for name in weights))
     return calibrated(mixed, past, joint)
 
 
-def weigh(trials: list[tuple[Trial, ...]]) -> np.ndarray:
+def weigh(trials: Iterable[tuple[Trial, ...]]) -> np.ndarray:
     """Each weight is its PRIOR × (the least error / its own error) ^ a power, scaled to a sum of 1.
 
     A backtest sees too few common shocks to tell skill at them from luck. So in that error every
@@ -56,6 +58,7 @@ def weigh(trials: list[tuple[Trial, ...]]) -> np.ndarray:
     penalties = POWERS @ behind + FAR_BEHIND * behind[0] ** 2
     logs = -penalties * posts / (posts + HALF_TRUSTED)
     weights = np.array(list(PRIOR.values())) * np.exp(logs - logs.max())
+    weights[weights < NEGLIGIBLE * weights.sum()] = 0
     return weights / weights.sum()
 
 
@@ -70,4 +73,4 @@ def mix(weights: Mapping[str, float], predictions: Iterable[Prediction]) -> Pred
         mean += np.float32(weight) * each.mean.astype(np.float32, copy=False)
         offsets += np.float32(weight) * each.offsets
         parameters, remark = each.parameters or parameters, each.remark or remark
-    return Prediction(mean, offsets, {n: w for n, w in weights.items() if w}, parameters, remark)
+    return Prediction(mean, offsets, dict(weights), parameters, remark)
