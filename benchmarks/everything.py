@@ -1,6 +1,6 @@
 """Time every public function and notebook: python benchmarks/everything.py [part ...]
 
-The parts are functions, targets and notebooks. Each job runs in a process of its own, after a
+The parts are functions, targets, notebooks and busy. Each job runs in a process of its own, after a
 small warm-up call, and its peak memory includes its input.
 """
 
@@ -11,7 +11,8 @@ import tempfile
 import time
 import timeit
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -23,48 +24,72 @@ from scipy import sparse
 import unigo
 
 ROOT = Path(__file__).parents[1]
-USUAL = 2_000
 RULE = unigo.Rule(0.3, 0.25, 0.1)
 
 
-def graph(nodes, shape="even"):
-    """Five edges a node. With hubs, one end is drawn by a power law."""
-    rng = np.random.default_rng(0)
-    ends = (nodes * rng.random((2, 5 * nodes)) ** [[1], [4 if shape == "hubs" else 1]]).astype(int)
-    ends = ends[:, ends[0] != ends[1]]
-    matrix = sparse.csr_array((np.ones(ends.shape[1]), tuple(ends)), shape=(nodes, nodes))
-    return (matrix + matrix.T).sign()
+@dataclass(frozen=True)
+class World:
+    """A graph with hubs, whose ties have one end drawn by a power law, and a run of RULE on it."""
+
+    nodes: int = 2_000
+    steps: int = 100
+    ties: int = 5  # for each node
+    timed: bool = False  # whether each tie starts at a step of its own
+
+    @cached_property
+    def edges(self):
+        rng = np.random.default_rng(0)
+        ends = (self.nodes * rng.random((2, self.ties * self.nodes)) ** [[1], [4]]).astype(int)
+        table = pd.DataFrame({"source": ends[0], "target": ends[1]}).query("source != target")
+        return table.assign(time=rng.integers(self.steps, size=len(table))) if self.timed else table
+
+    def matrix(self, until=np.inf):
+        edges = self.edges[self.edges.time <= until] if self.timed else self.edges
+        ends = edges.source, edges.target
+        matrix = sparse.csr_array((np.ones(len(edges)), ends), shape=(self.nodes, self.nodes))
+        return (matrix + matrix.T).sign()
+
+    def graph(self):
+        """As `simulate` takes it: with timed ties, ten graphs by step."""
+        starts = range(0, self.steps, self.steps // 10)
+        return {step: self.matrix(step) for step in starts} if self.timed else self.matrix()
+
+    def run(self, observed=0.3):
+        panel = unigo.simulate(self.graph(), RULE, self.steps - 1)
+        for row, rng in zip(panel.values, np.random.default_rng(0).spawn(self.steps), strict=True):
+            row[rng.random(len(row)) >= observed] = np.nan
+        return panel
+
+    def write(self, observed, edges, opinions):
+        self.edges.to_csv(edges, index=False)
+        self.run(observed).opinions.stack().dropna().rename("opinion").round(6).to_csv(opinions)
 
 
-def posts(matrix, steps=100, observed=0.3):
-    panel = unigo.simulate(matrix, RULE, steps - 1)
-    for row, rng in zip(panel.values, np.random.default_rng(0).spawn(steps), strict=True):
-        row[rng.random(len(row)) >= observed] = np.nan
-    return panel
+SIZES = {
+    "usual": World(),
+    "10 × users": World(nodes=20_000),
+    "10 × steps": World(steps=1_000),
+    "timed ties": World(timed=True),
+    "10 × timed ties": World(ties=50, timed=True),
+}
 
 
-def reading(matrix, observed=0.3):
+def reading(world, observed=0.3):
     folder = tempfile.TemporaryDirectory()
     files = Path(folder.name, "edges.csv"), Path(folder.name, "posts.csv")
-    in_child(write_files, matrix, observed, *files)  # so that writing does not set the peak
+    in_child(world.write, observed, *files)  # so that writing does not set the peak
     return lambda keep_alive=folder: unigo.read(*files)
 
 
-def write_files(matrix, observed, edges, opinions):
-    ties, table = sparse.triu(matrix), posts(matrix, observed=observed).opinions.stack().dropna()
-    pd.DataFrame({"source": ties.row, "target": ties.col}).to_csv(edges, index=False)
-    table.rename("opinion").round(6).to_csv(opinions)
-
-
-def scoring(metric, matrix):
-    truth = posts(matrix).values
+def scoring(metric, world):
+    truth = world.run().values
     return partial(metric, np.nan_to_num(truth[::-1]), truth)
 
 
-def drawing(matrix):
+def drawing(world):
     from unigo import plots
 
-    forecast = unigo.forecast(posts(matrix), 25)
+    forecast = unigo.forecast(world.run(), 25)
     drawings = (
         forecast.plot,
         partial(plots.posts, forecast.panel),
@@ -75,34 +100,32 @@ def drawing(matrix):
     ]
 
 
-def saving(matrix):
-    folder, forecast = tempfile.TemporaryDirectory(), unigo.forecast(posts(matrix), 25)
+def saving(world):
+    folder, forecast = tempfile.TemporaryDirectory(), unigo.forecast(world.run(), 25)
     return lambda: forecast.to_csv(Path(folder.name, "forecast.csv"))
 
 
-def selecting(matrix):
+def stepping_in(panel):
+    fit = unigo.fit(panel)
+    return lambda: fit.what_if(30, hold={panel.nodes[0]: 1}).population()
+
+
+def selecting(world):
     from unigo import text
 
-    ties = matrix.tocoo()
-    table = pd.DataFrame({"user": ties.row, "time": 0, "text": "a post", "reply_to": ties.col})
+    table = world.edges.rename(columns={"source": "user", "target": "reply_to"})
+    table = table.assign(time=table.get("time", 0), text="a post")
     return lambda: text.select(text.read_posts(table), off_topic=["football"])
 
 
-def training(matrix):
+def training(world, model="unigo", updates=50):
     from unigo.datasets.windows import window
     from unigo.models.catalogue import build
     from unigo.training import Schedule, train
 
-    examples = [window(posts(matrix).values, matrix, 10, 100)]
-    schedule = Schedule(50, rounds=1)
-    return lambda: train(build("unigo"), lambda _: examples, examples, schedule, progress_bar=False)
-
-
-def training_on_one_core(matrix):
-    import torch
-
-    torch.set_num_threads(1)
-    return training(matrix)
+    examples = [window(world.run().values, world.matrix(), 10, 100)]
+    schedule = Schedule(updates, rounds=1)
+    return lambda: train(build(model), lambda _: examples, examples, schedule, progress_bar=False)
 
 
 def exploring(_):
@@ -111,48 +134,51 @@ def exploring(_):
     return partial(walkthroughs.snapshot, "random", 300, 0.1, 0.2, 0.1)
 
 
-# Each takes a graph, prepares the input, and returns the call to time.
+# Each takes a world, prepares the input, and returns the call to time.
 FUNCTIONS = {
     "read": reading,
-    "simulate": lambda g: partial(unigo.simulate, g, RULE),
-    "simulate, Deffuant": lambda g: partial(unigo.simulate, g, unigo.Deffuant(0.3)),
-    "sweep, 96 rules": lambda g: partial(unigo.sweep, g, [RULE] * 96),
-    "outcome": lambda g: partial(unigo.outcome, unigo.simulate(g, RULE)),
-    "communities": lambda g: partial(unigo.communities, g),
-    "fit": lambda g: partial(unigo.fit, posts(g)),
-    "forecast": lambda g: partial(unigo.forecast, posts(g)),
-    "forecast, complete steps": lambda g: partial(unigo.forecast, posts(g, observed=1)),
-    "forecast, unigo": lambda g: partial(unigo.forecast, posts(g), model="unigo"),
-    "evaluate, 5 origins": lambda g: partial(unigo.evaluate, posts(g), origins=5),
+    "simulate": lambda w: partial(unigo.simulate, w.graph(), RULE, w.steps),
+    "simulate, Deffuant": lambda w: partial(
+        unigo.simulate, w.graph(), unigo.Deffuant(0.3), w.steps
+    ),
+    "sweep, 96 rules": lambda w: partial(unigo.sweep, w.graph(), [RULE] * 96, w.steps),
+    "outcome": lambda w: partial(unigo.outcome, w.run()),
+    "communities": lambda w: partial(unigo.communities, w.matrix()),
+    "fit": lambda w: partial(unigo.fit, w.run()),
+    "fit.opinions": lambda w: unigo.fit(w.run()).estimate.held,
+    "fit.leaders": lambda w: partial(unigo.fit(w.run()).leaders, 30),
+    "fit.what_if": lambda w: stepping_in(w.run()),
+    "forecast": lambda w: partial(unigo.forecast, w.run()),
+    "forecast, complete steps": lambda w: partial(unigo.forecast, w.run(1)),
+    "forecast, unigo": lambda w: partial(unigo.forecast, w.run(), model="unigo"),
+    "forecast, unigo-gated": lambda w: partial(unigo.forecast, w.run(), model="unigo-gated"),
+    "forecast.population": lambda w: unigo.forecast(w.run()).population,
+    "forecast.samples, 100": lambda w: partial(unigo.forecast(w.run(), 25).samples, 100),
+    "evaluate, 5 origins": lambda w: partial(unigo.evaluate, w.run(), origins=5),
     "mse": partial(scoring, unigo.metrics.mse),
     "mwd": partial(scoring, unigo.metrics.mwd),
     "to_csv": saving,
     "four figures": drawing,
     "text.select": selecting,
     "train, 50 updates": training,
+    "train unigo-gated, 5 updates": partial(training, model="unigo-gated", updates=5),
 }
-# The job, its nodes, and its limits in seconds and GB.
+DELHI, SMALL = partial(unigo.load, "delhi"), World(50)
+LARGE, HUGE = World(100_000), World(10**6, 50)
+# The job, its world, and its limits in seconds and GB.
 TARGETS = {
-    "forecast, delhi": (lambda _: partial(unigo.forecast, unigo.load("delhi")), 50, 0.3, None),
-    "evaluate, delhi, every origin": (
-        lambda _: partial(unigo.evaluate, unigo.load("delhi")),
-        50,
-        10,
-        None,
-    ),
-    "fit, delhi": (lambda _: partial(unigo.fit, unigo.load("delhi")), 50, 20, None),
-    "train on one core, 50 updates of 16,000 nodes": (training_on_one_core, 16_000, 16, 1.5),
-    "explorer redraw": (exploring, 50, 0.3, None),
-    "read, 10 million posts": (partial(reading, observed=1), 100_000, 20, 3),
-    "forecast, 100,000 × 100": (FUNCTIONS["forecast"], 100_000, 30, 4),
-    "forecast, 100,000 × 100, complete": (FUNCTIONS["forecast, complete steps"], 100_000, 30, 4),
-    "forecast, 1,000,000 × 50": (lambda g: partial(unigo.forecast, posts(g, 50)), 10**6, 180, 12),
-    "forecast, 1,000,000 × 50, complete": (
-        lambda g: partial(unigo.forecast, posts(g, 50, 1)),
-        10**6,
-        180,
-        12,
-    ),
+    "forecast, delhi": (lambda _: partial(unigo.forecast, DELHI()), SMALL, 0.5, None),
+    "evaluate, delhi, every origin": (lambda _: partial(unigo.evaluate, DELHI()), SMALL, 20, None),
+    "fit, delhi": (lambda _: partial(unigo.fit, DELHI()), SMALL, 10, None),
+    "what-if, delhi": (lambda _: stepping_in(DELHI()), SMALL, 1, None),
+    "train, 50 updates of 16,000 nodes": (training, World(16_000), 16, 1.5),
+    "explorer redraw": (exploring, SMALL, 0.3, None),
+    "read, 10 million posts": (partial(reading, observed=1), LARGE, 20, 3),
+    "read, 10 million timed ties": (reading, World(100_000, 20, 100, timed=True), 30, 3),
+    "fit, 100,000 × 100": (FUNCTIONS["fit"], LARGE, 180, 4),
+    "forecast, 100,000 × 100": (FUNCTIONS["forecast"], LARGE, 30, 4),
+    "forecast, 1,000,000 × 50": (FUNCTIONS["forecast"], HUGE, 120, 8),
+    "forecast, 1,000,000 × 50, complete": (FUNCTIONS["forecast, complete steps"], HUGE, 120, 8),
 }
 
 
@@ -161,10 +187,10 @@ def in_child(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def time_call(name, nodes, shape, repeat_under=0):
+def time_call(name, world, repeat_under=0):
     prepare = FUNCTIONS[name] if name in FUNCTIONS else TARGETS[name][0]
-    prepare(graph(50))()
-    call = prepare(graph(nodes, shape))
+    prepare(SMALL)()
+    call = prepare(world)
     seconds = timeit.timeit(call, "gc.enable()", number=1)
     if seconds < repeat_under:  # a virtual machine's first touch of memory can swamp a quick call
         seconds = min(seconds, timeit.timeit(call, "gc.enable()", number=1))
@@ -193,38 +219,47 @@ def time_command(name, *command):
 
 def functions():
     for name in FUNCTIONS:
-        for shape in "even", "hubs":
-            for nodes in USUAL, 10 * USUAL:
-                yield in_child(time_call, name, nodes, shape, 2) | {"graph": shape, "nodes": nodes}
+        rows = {size: in_child(time_call, name, world, 2) for size, world in SIZES.items()}
+        seconds = {size: row["seconds"] for size, row in rows.items()}
+        yield {"work": name} | seconds | {"GB": max(row["GB"] for row in rows.values())}
+
+
+def busy():
+    """Alone, and then beside two processes that never rest."""
+    world, spin = SIZES["10 × users"], [sys.executable, "-c", "while True: pass"]
+    for name in "simulate", "sweep, 96 rules", "fit", "forecast", "train, 50 updates":
+        alone = in_child(time_call, name, world, 2)["seconds"]
+        others = [subprocess.Popen(spin) for _ in range(2)]
+        try:
+            yield {"work": name, "slowdown": in_child(time_call, name, world, 2)["seconds"] / alone}
+        finally:
+            for other in others:
+                other.kill()
 
 
 def targets():
     first = "import networkx, unigo; unigo.simulate(networkx.path_graph(9), unigo.Rule())"
     time_command("warm-up", sys.executable, "-c", first)
     yield time_command("import and first simulate", sys.executable, "-c", first) | {"limit_s": 2}
-    yield time_command("make run", "make", "-C", ROOT, "run") | {"limit_s": 30}
-    for name, (_, nodes, seconds, memory) in TARGETS.items():
-        yield in_child(time_call, name, nodes, "hubs") | {"limit_s": seconds, "limit_GB": memory}
+    yield time_command("make run", "make", "-C", ROOT, "run") | {"limit_s": 15}
+    for name, (_, world, seconds, memory) in TARGETS.items():
+        yield in_child(time_call, name, world) | {"limit_s": seconds, "limit_GB": memory}
 
 
 def notebooks():
     papermill, paths = [sys.executable, "-m", "papermill"], sorted(ROOT.glob("notebooks/*.ipynb"))
     for path in paths:
         yield time_command(path.stem, *papermill, path, "out.ipynb")
-    for name in "delhi", "us-election", "un-votes":
-        settings = "-f", ROOT / "params" / f"{name}.yml"
-        yield time_command(f"00_forecast, {name}", *papermill, paths[0], "out.ipynb", *settings)
-    for nodes in USUAL, 10 * USUAL:
+    for size in "usual", "10 × users", "10 × steps", "10 × timed ties":
         with tempfile.TemporaryDirectory() as folder:
             edges, opinions = f"{folder}/edges.csv", f"{folder}/posts.csv"
-            write_files(graph(nodes, "hubs"), 0.3, edges, opinions)
+            SIZES[size].write(0.3, edges, opinions)
             files = "-p", "edges", edges, "-p", "opinions", opinions
-            yield time_command(
-                f"00_forecast, {nodes:,} users", *papermill, paths[0], "out.ipynb", *files
-            )
+            for path in (path for path in paths if path.stem in ("00_forecast", "09_influence")):
+                yield time_command(f"{path.stem}, {size}", *papermill, path, "out.ipynb", *files)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (functions, targets, notebooks)}
+    parts = {part.__name__: part for part in (functions, targets, notebooks, busy)}
     for part in sys.argv[1:] or parts:
         pd.DataFrame(parts[part]()).to_csv(sys.stdout, index=False, float_format="%.3g")

@@ -36,11 +36,17 @@ class Ties:
         """Graphs by step, each of which replaces the one before."""
         steps = sorted(graphs)
         side_by_side = sparse.hstack([graphs[step] for step in steps], format="csr")
-        which, speakers = np.divmod(side_by_side.indices, side_by_side.shape[0])
-        bounds = np.array([*steps, FOREVER], np.int32)
-        return cls(
-            side_by_side.indptr, speakers, side_by_side.data, bounds[which], bounds[which + 1]
-        )
+        nodes, bounds = side_by_side.shape[0], np.array([*steps, FOREVER], np.int32)
+        which, speakers = np.divmod(side_by_side.indices, nodes)
+        pairs = nodes * np.repeat(np.arange(nodes), np.diff(side_by_side.indptr)) + speakers
+        order = np.argsort(pairs, kind="stable")
+        pairs, which, weights = pairs[order], which[order], side_by_side.data[order]
+        # A tie that the next graph keeps as it is stays one spell, or each pass would pay for both.
+        is_first = np.ones(len(pairs), bool)
+        is_first[1:] = (np.diff(pairs) != 0) | (np.diff(which) != 1) | (np.diff(weights) != 0)
+        starts, ends = bounds[which[is_first]], bounds[which[np.roll(is_first, -1)] + 1]
+        indptr = np.searchsorted(pairs[is_first], nodes * np.arange(nodes + 1))
+        return cls(indptr, speakers[order][is_first], weights[is_first], starts, ends)
 
     @classmethod
     def merged(

@@ -127,6 +127,8 @@ def estimate(
     best = found[1].best
     if best.parameters.post_noise > EXACT * best.typical or not best.influence_slopes.any():
         return found
+    if not found[0].own and best.parameters.shock > 10 * best.parameters.drift:
+        return found  # its moves are real shocks
     # Without noise, the terms for confounders can follow a run's smooth paths, and hide its rule.
     pure = _with_individuals(replace(observed, strictness=LENIENT), {**PURE, **given}, work, enough)
     rival = Point(replace(best.observed, strictness=LENIENT), best.values, best.fixed, best.typical)
