@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
+from scipy import sparse
 
 import unigo
 from tests.support import noisy_posts
+from unigo.data.ties import Ties
 
 POSTS = "user,time,opinion\na,1,0\nb,1,0.5\nc,3,1\nc,2,1\n"
 TABLE = pd.DataFrame({"user": list("abc"), "time": [1, 2, 3], "opinion": 0.5})
@@ -251,3 +253,11 @@ def test_later_ties_cannot_change_a_backtest():
     models = ["auto", "rule", "unigo"]
     scores = [unigo.evaluate(panel, models, origins=1) for panel in with_other_ties_from(16, 4)]
     assert_frame_equal(*scores)
+
+
+@given(st.integers(0, 1000))
+def test_a_tie_that_lasts_through_waves_is_one_spell(seed):
+    weights = np.random.default_rng(seed).integers(3, size=(4, 5, 5)) * (1 - np.eye(5))
+    ties = Ties.of_graphs({2 * wave: sparse.csr_array(each) for wave, each in enumerate(weights)})
+    assert_array_equal([ties.at(step).toarray() for step in range(8)], weights.repeat(2, axis=0))
+    assert len(ties.speakers) == np.sum((np.diff(weights, axis=0, prepend=0) != 0) & (weights > 0))
