@@ -29,7 +29,6 @@ VARIANTS = {
 }
 GATED_RIVALS = ["unigo-gated", "graphsage", "edgeconv"]
 GATED_ABLATIONS: dict[str, list] = {"sees_gaps": [False], "rounds": [1], "supernodes": [0]}
-REFERENCES = ["last", "rule", "floor"]  # "floor" knows the true parameters
 
 
 def corpus_jobs(
@@ -108,7 +107,7 @@ def score_runs(corpus: Corpus, predict: Callable[[int], np.ndarray]) -> Result:
 
 
 def reference(folder: Path, _: Path, model: str) -> Result:
-    """Score one of REFERENCES. They need no training, and they see each graph whole."""
+    """Score "last", "rule", or the "floor" that knows the true rule. They see each graph whole."""
     corpus = Corpus(folder)
 
     def predict(run: int) -> np.ndarray:
