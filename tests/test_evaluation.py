@@ -8,6 +8,7 @@ import unigo
 from tests.support import noisy_posts, panel_of
 from unigo.datasets.windows import window
 from unigo.evaluation import protocols
+from unigo.evaluation.bootstrap import bootstrap
 from unigo.forecasting.backtest import replay
 from unigo.forecasting.forecasters import FORECASTERS
 from unigo.forecasting.prediction import Past
@@ -98,3 +99,10 @@ def test_the_right_distribution_of_posts_is_nearer_than_random_numbers():
     panel = panel_of(rng.normal(0.5, 0.1, (50, 300)))
     noise = unigo.metrics.population_distance(rng.normal(0.5, 0.1, (10, 300)), panel.values[40:])
     assert unigo.evaluate(panel, "population-mean", origins=1).population_distance[0] < noise
+
+
+@pytest.mark.parametrize("shape", [(64, 1), (1, 64)], ids=["steps", "users"])
+def test_a_gap_that_whole_steps_or_whole_users_share_is_as_uncertain_as_their_mean(shape):
+    shared, cells = np.random.default_rng(0).normal(size=shape), np.ones((64, 64))
+    found = bootstrap({"model": shared * cells}, cells, 2000).loc["model"]
+    assert found.upper - found.lower == pytest.approx(2 * 1.96 * shared.std() / 8, rel=0.3)

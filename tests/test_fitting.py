@@ -195,6 +195,19 @@ def test_a_what_if_matches_a_plain_loop(exact):
     )
 
 
+def test_in_a_directed_panel_a_new_tie_moves_only_the_listener():
+    graph = nx.DiGraph([*GRAPH.edges, (200, 201), (202, 203)])
+    fitted = unigo.fit(unigo.simulate(graph, Rule(0.1, self_weight=10), 12), "fj")
+    change = fitted.what_if(5, join=[(200, 202)]).mean.iloc[-1]
+    assert abs(change[200]) > 1e-3 and change[202] == 0
+
+
+def test_a_held_user_is_free_of_noise():
+    fitted = unigo.fit(unigo.simulate(GRAPH, Rule(0.3, noise=0.2), 20), "fj")
+    for runs in fitted.what_if(5, hold={4: 0.5}).changed.run(5):
+        assert_allclose(runs[..., 4], 0.5)
+
+
 def test_doing_nothing_changes_nothing_however_noisy_the_futures(demo):
     effect = unigo.fit(demo.until(40)).what_if(40)
     assert not effect.mean.any(axis=None) and not effect.population().upper.any()

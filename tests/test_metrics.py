@@ -33,6 +33,7 @@ def test_distances_match_pot_on_each_users_and_each_steps_posts(seed):
 
 def test_pinball_and_coverage():
     assert metrics.pinball([0.5, 0.5], [1, 0], 0.9) == pytest.approx((0.45 + 0.05) / 2)
+    assert metrics.pinball([0.5], [1], 0.9) == pytest.approx(0.45)  # too low costs the more
     assert metrics.coverage([0] * 4, [0.5] * 4, [0, 0.5, 0.6, np.nan]) == pytest.approx(2 / 3)
 
 

@@ -138,3 +138,21 @@ def test_a_stranger_is_like_those_who_post_now_and_not_those_who_left(model):
     assert [ends.iloc[0, -1] for ends in forecast.interval(0.5)] == pytest.approx(
         [0.2, 0.8], abs=0.03
     )
+
+
+def test_a_backtest_narrows_intervals_only_at_the_leads_that_it_reached():
+    def too_wide(past, horizon):
+        return Prediction(naive.last(past, horizon).mean, SCORES * np.full((len(LEADS), 1), 0.1))
+
+    past = past_of(panel_of(np.full((10, 200), 0.5)), 0, None)
+    widths = np.ptp(backtested(too_wide)(past, 128).interval(0.9), axis=0)[:, 0] / (2 * 0.1645)
+    assert widths[0] < 0.3 and widths[-1] > 0.9
+
+
+@pytest.mark.parametrize("model", ["auto", "rule"])
+def test_a_steep_rise_stops_at_the_end_of_the_scale(model):
+    values = np.linspace(0.2, 0.95, 40)[:, None] + np.random.default_rng(0).normal(
+        0, 0.01, (40, 30)
+    )
+    mean = unigo.forecast(panel_of(values), 60, model=model).mean.to_numpy()
+    assert 0.97 < mean.max() <= 1 + 1e-6
