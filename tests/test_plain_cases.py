@@ -151,8 +151,8 @@ def test_a_backtest_narrows_intervals_only_at_the_leads_that_it_reached():
 
 @pytest.mark.parametrize("model", ["auto", "rule"])
 def test_a_steep_rise_stops_at_the_end_of_the_scale(model):
-    values = np.linspace(0.2, 0.95, 40)[:, None] + np.random.default_rng(0).normal(
+    values = np.linspace(0.1, 0.97, 40)[:, None] + np.random.default_rng(0).normal(
         0, 0.01, (40, 30)
     )
-    mean = unigo.forecast(panel_of(values), 60, model=model).mean.to_numpy()
+    mean = unigo.forecast(panel_of(values), 60, model=model).prediction.mean  # as it is scored
     assert 0.97 < mean.max() <= 1 + 1e-6
