@@ -47,13 +47,14 @@ lint: $(VENV)/.everything
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
 
-# Installs the wheel in a new environment outside the checkout, and forecasts from it.
+# Installs the wheel in a new environment outside the checkout, and forecasts and fits from it.
 check-wheel: $(VENV)/.notebooks
 	@scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
 	"$(BIN)/python" -m pip wheel --quiet --no-deps --wheel-dir "$$scratch" . && rm -rf build && \
 	$(PYTHON) -m venv "$$scratch/venv" && \
 	"$$scratch/venv/bin/pip" install --quiet --constraint requirements.lock "$$scratch"/*.whl && \
-	(cd "$$scratch" && venv/bin/python -c 'import unigo; print(unigo.forecast(unigo.load("demo")))')
+	(cd "$$scratch" && venv/bin/python -c \
+		'import unigo; demo = unigo.load("demo"); print(unigo.forecast(demo), unigo.fit(demo))')
 
 # The book: make html [PARAMS=params/quick.yml] [EXECUTED="00_forecast 07_opinion_dynamics"]
 EXECUTED ?= $(basename $(notdir $(wildcard notebooks/*.ipynb)))
