@@ -8,18 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from unigo.plots.forecasts import band
-from unigo.plots.opinions import draw_graph, spaced
-from unigo.plots.style import (
-    BLUE,
-    GREY,
-    VERMILION,
-    axes,
-    grid,
-    legend_below,
-    literal,
-    opinion_label,
-    time_axis,
-)
+from unigo.plots.opinions import draw_graph, over_posts, spaced
+from unigo.plots.style import BLUE, GREY, VERMILION, axes, legend_below, literal, time_axis
 
 Fit = Any  # whatever offers what `unigo.Fit` does
 
@@ -44,17 +34,11 @@ def held(fit: Fit, chosen: Sequence[Any] | None = None) -> Sequence[Axes]:
     if chosen is None:
         ordered = opinions.mean()[posts.count() >= posts.count().median()].sort_values().index
         chosen = list(spaced(ordered.to_numpy(), 4))
-    panels = grid(-(-len(chosen) // 2), min(2, len(chosen)), sharex=True, sharey=True)
-    for ax, user in zip(panels, chosen, strict=False):
-        ax.plot(posts.index, posts[user], ".", ms=4, color=GREY, label="posts")
+
+    def line(ax: Axes, user: Any) -> None:
         ax.plot(posts.index, opinions[user], color=BLUE, label="opinion held")
-        ax.set(title=literal(f"user {user}", 26), ylabel=opinion_label(fit.panel.scale))
-        time_axis(ax, posts.index)
-        ax.label_outer()
-    panels[0].figure.legend(
-        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2
-    )
-    return panels
+
+    return over_posts(fit.panel, chosen, line, posts.index)
 
 
 def leaders(fit: Fit, horizon: int, ax: Axes | None = None) -> Axes:

@@ -10,18 +10,8 @@ from matplotlib.ticker import PercentFormatter
 
 from unigo.checks import choose
 from unigo.data.population import as_table, line_of, measured
-from unigo.plots.opinions import spaced
-from unigo.plots.style import (
-    BLUE,
-    GREY,
-    INK,
-    axes,
-    grid,
-    legend_below,
-    literal,
-    opinion_label,
-    time_axis,
-)
+from unigo.plots.opinions import over_posts, spaced
+from unigo.plots.style import BLUE, INK, axes, legend_below, literal, opinion_label, time_axis
 
 Forecast = Any  # whatever offers what `unigo.Forecast` does
 TITLES = {
@@ -102,15 +92,8 @@ def users(
         counts = posts.iloc[len(posts) // 2 :].count()
         ordered = mean.iloc[0][counts >= counts.median()].sort_values().index.to_numpy()
         chosen = list(spaced(ordered[len(ordered) // 50 : len(ordered) - len(ordered) // 50], 4))
-    if panels is None:
-        panels = grid(-(-len(chosen) // 2), min(2, len(chosen)), sharex=True, sharey=True)
-    for ax, user in zip(panels, chosen, strict=False):
-        ax.plot(posts.index, posts[user], ".", ms=4, color=GREY, label="posts")
+
+    def ahead(ax: Axes, user: Any) -> None:
         band(ax, mean.index, mean[user], lower[user], upper[user], BLUE, "forecast", "90% interval")
-        ax.set(title=literal(f"user {user}", 26), ylabel=opinion_label(forecast.panel.scale))
-        time_axis(ax, mean.index)
-        ax.label_outer()
-    panels[0].figure.legend(
-        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3
-    )
-    return panels
+
+    return over_posts(forecast.panel, chosen, ahead, mean.index, panels)

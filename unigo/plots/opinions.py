@@ -1,5 +1,6 @@
 """Figures of a panel. Each draws a bounded sample, so it stays quick and readable at any size."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
 from unigo.data.panel import Panel
-from unigo.plots.style import GREY, INK, OPINIONS, axes, literal, opinion_label, time_axis
+from unigo.plots.style import GREY, INK, OPINIONS, axes, grid, literal, opinion_label, time_axis
 
 MOST_ROWS, MOST_LINES, MOST_NODES, MOST_EDGES = 600, 120, 600, 4000
 
@@ -51,6 +52,27 @@ def trajectories(panel: Panel, ax: Axes | None = None, title: str = "") -> Axes:
     )
     time_axis(ax, panel.times)
     return ax
+
+
+def over_posts(
+    panel: Panel,
+    chosen: Sequence[Any],
+    draw: Callable[[Axes, Any], None],
+    times: pd.Index,
+    axes_of_users: Sequence[Axes] | None = None,
+) -> Sequence[Axes]:
+    """Each chosen user's posts on axes of their own, and over them what `draw(ax, user)` adds."""
+    if axes_of_users is None:
+        axes_of_users = grid(-(-len(chosen) // 2), min(2, len(chosen)), sharex=True, sharey=True)
+    for ax, user in zip(axes_of_users, chosen, strict=False):
+        ax.plot(panel.times, panel.opinions[user], ".", ms=4, color=GREY, label="posts")
+        draw(ax, user)
+        ax.set(title=literal(f"user {user}", 26), ylabel=opinion_label(panel.scale))
+        time_axis(ax, times)
+        ax.label_outer()
+    handles, labels = axes_of_users[0].get_legend_handles_labels()
+    axes_of_users[0].figure.legend(handles, labels, loc="outside lower center", ncols=len(labels))
+    return axes_of_users
 
 
 def layout(adjacency: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
