@@ -89,12 +89,13 @@ def test_a_slow_run_without_noise_is_forecast_nearly_exactly():
     assert covered(run, 10, "auto") > 0.85
 
 
-def test_a_member_that_fails_its_backtest_loses_its_weight_and_its_interval():
+def test_a_member_that_fails_its_backtest_loses_its_weight_and_its_interval(monkeypatch):
     values = np.linspace(0.1, 0.9, 30) + np.random.default_rng(0).normal(0, 0.004, (40, 30)).cumsum(
         0
     )
     past = past_of(panel_of(values, nx.empty_graph(30)), 0, None)
-    mixed = combination.auto(past, 5, network=backtested(naive.population_mean))
+    monkeypatch.setattr(combination, "unigo_posts", backtested(naive.population_mean))
+    mixed = combination.auto(past, 5)
     assert "unigo-posts" not in mixed.weights and sum(mixed.weights.values()) == pytest.approx(1)
     assert np.ptp(mixed.interval(0.9), axis=0)[0] == pytest.approx(2 * 1.645 * 0.004, rel=0.3)
 
@@ -117,7 +118,7 @@ def test_each_users_own_bound_is_found_in_an_exact_run(seed):
     graph = nx.barabasi_albert_graph(500, 3, seed=seed)
     fitted = unigo.fit(unigo.simulate(graph, Rule(confidence=bounds), 9, seed=seed))
     low, high = (
-        fitted.estimate.parameters.confidence + fitted.estimate.own["confidence"][1][[0, -1]]
+        fitted.estimate.parameters.confidence + fitted.estimate.own["confidence"].quantiles[[0, -1]]
     )
     assert np.mean((low - 0.003 <= bounds) & (bounds <= high + 0.003)) > 0.9
     assert fitted.rule.stubbornness < 1e-4 and fitted.rule.self_weight == pytest.approx(1, abs=0.01)

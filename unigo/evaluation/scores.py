@@ -11,7 +11,7 @@ import pandas as pd
 from unigo import metrics
 from unigo.checks import choose, whole_number
 from unigo.data.panel import Panel
-from unigo.data.population import MEASURES, measured, posting_rates
+from unigo.data.population import MEASURES, measured
 from unigo.evaluation.bootstrap import bootstrap
 from unigo.evaluation.protocols import PROTOCOLS, evenly
 from unigo.forecasting.backtest import Trial, attempt, cuts
@@ -55,10 +55,7 @@ def evaluate(
     shape = len(past.values) - starts[0], min(len(panel.nodes), RESAMPLED_USERS)
     counts, errors = np.zeros(shape), {name: np.zeros(shape) for name in forecasters}
     for before, truth in cuts(past, starts, horizon):
-        together, first = (
-            Together(before.values, posting_rates(before.values)),
-            len(before.values) - starts[0],
-        )
+        together, first = Together(before.values, before.rates), len(before.values) - starts[0]
         _add(counts[first:], ~np.isnan(truth))
         for name, forecaster in forecasters.items():
             trial = attempt(forecaster, before, truth)

@@ -141,11 +141,12 @@ def _with_individuals(
     best, rivals = likeliest(observed.sample(work), given, enough)
     is_bounded = best.parameters.confidence < 1
     names = [name for name in ["confidence"] * is_bounded + ["stubbornness"] if name not in given]
-    # One at most, and confidence first, since stubbornness can make up for a wrong one.
-    name, own, point = next((name for name in names if differ(best, name)), ""), None, best
     found = Estimate(observed, best.parameters), Peaks(best, rivals)
-    worthwhile = LEAST_GAIN * best.observed.is_scored.sum()
-    for _ in range(MOST_ROUNDS * bool(name)):  # each is sharper, since less passes for noise in it
+    # One at most, and confidence first, since stubbornness can make up for a wrong one.
+    if not (name := next((name for name in names if differ(best, name)), "")):
+        return found
+    own, point, worthwhile = None, best, LEAST_GAIN * best.observed.is_scored.sum()
+    for _ in range(MOST_ROUNDS):  # each is sharper, since less passes for noise in it
         before = point.loss
         own = individuals(observed, point.values, name, own)
         departures = np.outer(own.quantiles[QUANTILES // 2], [each == name for each in TOPS])

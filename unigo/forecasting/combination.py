@@ -9,7 +9,7 @@ from unigo.forecasting.backtest import Trial, backtest
 from unigo.forecasting.calibration import calibrated, with_quantiles
 from unigo.forecasting.naive import NAIVE
 from unigo.forecasting.neural import unigo_posts
-from unigo.forecasting.prediction import Forecaster, Past, Prediction
+from unigo.forecasting.prediction import Past, Prediction
 from unigo.forecasting.rollout import rule
 
 PRIOR = {  # the weights before any backtest
@@ -25,10 +25,10 @@ HALF_TRUSTED = 300  # posts in the backtest
 NEGLIGIBLE = 1e-3  # a member with less weight is not worth running
 
 
-def auto(past: Past, horizon: int, network: Forecaster = unigo_posts) -> Prediction:
+def auto(past: Past, horizon: int) -> Prediction:
     """Weigh the members by a backtest, and calibrate on the errors that their mean made in it."""
     naive = {name: with_quantiles(forecaster) for name, forecaster in NAIVE.items()}
-    members = {"unigo-posts": network, "rule": rule, **naive}
+    members = {"unigo-posts": unigo_posts, "rule": rule, **naive}
     trials = {name: backtest(member, past) for name, member in members.items()}
     shares = weigh(zip(*trials.values(), strict=True)).tolist()
     weights = {name: share for name, share in zip(members, shares, strict=True) if share}

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
+from unigo.data.population import posting_rates
 from unigo.data.ties import Ties
 from unigo.forecasting.smoothing import Smoothing, shared_variance, smooth, smooth_means
 
@@ -42,6 +43,11 @@ class Past:
     @cached_property
     def last_posted(self) -> int:
         return int(np.flatnonzero(~np.isnan(self.values).all(axis=1))[-1])
+
+    @cached_property
+    def rates(self) -> np.ndarray:
+        """Each user's chance of a post at a coming step."""
+        return posting_rates(self.values)
 
     @cached_property
     def is_stranger(self) -> np.ndarray:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from unigo.data.population import posting_rates
 from unigo.forecasting.prediction import LEADS, LEVELS, Past, Prediction
 from unigo.forecasting.together import POOL, even_scores, pool_of
 
@@ -15,7 +14,7 @@ def with_strangers(prediction: Prediction, past: Past) -> Prediction:
     if not len(strangers):
         return prediction
     assert prediction.offsets is not None
-    pool = prediction.of(pool_of(posting_rates(past.values)))
+    pool = prediction.of(pool_of(past.rates))
     standing = replace(pool, mean=np.broadcast_to(pool.mean[0], (LEADS[-1], POOL)))
     quantiles = np.quantile(standing.at_scores(even_scores(POOL))[LEADS - 1], LEVELS, axis=1)
     shape = *prediction.offsets.shape[:2], len(past.is_stranger)
