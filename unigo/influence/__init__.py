@@ -1,0 +1,1 @@
+"""Influence and selection, read off a panel by a network that learned from simulated societies."""

@@ -1,0 +1,1 @@
+"""The simulator of societies: training panels for both networks, each with the truth beside it."""
