@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
+import numpy as np
 import psutil
 
 T = TypeVar("T")
@@ -20,6 +21,11 @@ def probability(level: Any) -> float:
     if not isinstance(level, Real) or not 0 < float(level) < 1:
         raise ValueError(f"level must lie between 0 and 1, as 0.9 does, got {level!r}")
     return float(level)
+
+
+def tails(level: Any) -> np.ndarray:
+    """The levels of the two ends of a central interval."""
+    return (1 + probability(level) * np.array([-1, 1])) / 2
 
 
 def choose(kind: str, name: str, options: Mapping[str, T]) -> T:

@@ -8,10 +8,10 @@ from scipy import sparse
 LEAST_VARIANCE = 1e-8  # moves under 10⁻⁴ of the scale count as none
 
 
-def common_part(values: np.ndarray) -> np.ndarray:
+def common_part(values: np.ndarray, shrink: bool = True) -> np.ndarray:
     """The step effects of post = user effect + step effect + noise. NaN at a step with no post.
 
-    They are net of who happened to post, and shrunk towards 0 where few did (empirical Bayes).
+    They are net of who happened to post. `shrink` draws them to 0 where few did (empirical Bayes).
     """
     seen = (~np.isnan(values)).astype(np.float32)
     posts = np.where(seen, values, 0).astype(np.float32)
@@ -28,7 +28,7 @@ def common_part(values: np.ndarray) -> np.ndarray:
         variance = np.average(shifts**2, weights=per_step) - noise / per_step.mean()
         variance = max(variance, noise / 300) + LEAST_VARIANCE
         common = shifts * variance / (variance + noise / per_step.clip(1))
-    return np.where(per_step > 0, common, np.nan)
+    return np.where(per_step > 0, common if shrink else shifts, np.nan)
 
 
 def without_group_means(values: np.ndarray, groupings: Iterable[np.ndarray]) -> np.ndarray:

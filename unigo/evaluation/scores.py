@@ -12,14 +12,15 @@ from unigo import metrics
 from unigo.checks import choose, whole_number
 from unigo.data.panel import Panel
 from unigo.data.population import MEASURES, measured
+from unigo.evaluation.backtest import cuts
 from unigo.evaluation.bootstrap import bootstrap
 from unigo.evaluation.protocols import PROTOCOLS, evenly
-from unigo.forecasting.backtest import Trial, attempt, cuts
+from unigo.forecasting.combination import joint_of
 from unigo.forecasting.forecast import past_of
 from unigo.forecasting.forecasters import find_forecaster
+from unigo.forecasting.joint import EVEN_SCORES, POOL, Joint
 from unigo.forecasting.naive import NAIVE
 from unigo.forecasting.prediction import Forecaster
-from unigo.forecasting.together import POOL, Together, even_scores
 
 PINBALL_LEVELS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 DISTANCES = ("mwd", "population_distance")
@@ -49,18 +50,19 @@ def evaluate(
     past = past_of(panel, seed, device)
     split = choose("protocol", protocol, PROTOCOLS)(past.values)
     starts = evenly(split.test, None if origins is None else whole_number("origins", origins))
-    past, horizon = replace(past, values=split.values), whole_number("horizon", horizon)
+    past = replace(past, values=split.values, answers=past.answers * (protocol == "strict"))
+    horizon = whole_number("horizon", horizon)
     forecasters = _forecasters(models, panel.nodes, device)
     rows: dict[str, list[Scores]] = {name: [] for name in forecasters}
     shape = len(past.values) - starts[0], min(len(panel.nodes), RESAMPLED_USERS)
     counts, errors = np.zeros(shape), {name: np.zeros(shape) for name in forecasters}
     for before, truth in cuts(past, starts, horizon):
-        together, first = Together(before.values, before.rates), len(before.values) - starts[0]
+        first = len(before.values) - starts[0]
         _add(counts[first:], ~np.isnan(truth))
         for name, forecaster in forecasters.items():
-            trial = attempt(forecaster, before, truth)
-            rows[name].append(_score_one(trial) | _score_population(trial, together))
-            _add(errors[name][first:], np.nan_to_num(trial.misses**2))
+            joint = joint_of(forecaster(before, len(truth)), before, len(truth))
+            rows[name].append(_score_users(joint, truth) | _score_population(joint, truth))
+            _add(errors[name][first:], np.nan_to_num((truth - joint.mean) ** 2))
     table = pd.DataFrame([{"model": name} | _pooled(scores) for name, scores in rows.items()])
     best, has_posts = min((errors[name] for name in NAIVE), key=np.sum), counts.any(axis=1)
     gaps = {name: (each - best)[has_posts] for name, each in errors.items()}
@@ -92,11 +94,6 @@ def _add(totals: np.ndarray, cells: np.ndarray) -> None:
     totals[: len(cells)] += np.add.reduceat(cells, starts, axis=1, dtype=float)
 
 
-def score(trials: Iterable[Trial]) -> Scores:
-    """The users' scores of one forecaster."""
-    return _pooled([_score_one(trial) for trial in trials])
-
-
 def _pooled(rows: list[Scores]) -> Scores:
     """Users' scores pool all cells, and the population's all steps. Distances pool the origins."""
     if not rows:
@@ -106,39 +103,51 @@ def _pooled(rows: list[Scores]) -> Scores:
     table, scores = pd.DataFrame(rows), {}
     cells, steps = table.pop("cells"), table.pop("steps")
     for name, column in table.items():
-        weights = cells if name in ("mse", "coverage", "pinball") else steps
+        weights = cells if name in ("mse", "coverage", "pinball", "rps") else steps
         scores[name] = float(np.average(column, weights=None if name in DISTANCES else weights))
     return scores | {"cells": int(cells.sum())}
 
 
-def _score_one(trial: Trial) -> Scores:
-    prediction, truth, _ = trial
-    scores = {
-        "mse": metrics.mse(prediction.mean, truth),
-        "mwd": metrics.mwd(prediction.mean, truth),
-    }
+def _score_users(joint: Joint, truth: np.ndarray) -> Scores:
+    nodes = truth.shape[1]
     seen = ~np.isnan(truth)
-    if prediction.offsets is not None:
-        nodes = truth.shape[1]
-        count = int(np.clip(POOL // nodes, 1, 8))
-        draws = [prediction.at_scores(even_scores(nodes, draw * nodes)) for draw in range(count)]
-        losses = [metrics.pinball(prediction.quantile(q), truth, q) for q in PINBALL_LEVELS]
-        scores["population_distance"] = metrics.population_distance(draws, truth)
-        scores["coverage"] = metrics.coverage(*prediction.interval(0.9), truth)
-        scores["pinball"] = float(np.mean(losses))
+    quantiles = joint.quantiles(np.array(PINBALL_LEVELS))
+    losses = map(metrics.pinball, quantiles, [truth] * len(quantiles), PINBALL_LEVELS)
+    marginals = list(joint.marginals())
+    even = np.resize(EVEN_SCORES[0], (np.clip(POOL // nodes, 1, 8), nodes))
+    draws = np.stack([marginal.at(even) for marginal in marginals], axis=1)
+    scores = {
+        "mse": metrics.mse(joint.mean, truth),
+        "mwd": metrics.mwd(joint.mean, truth),
+        "population_distance": metrics.population_distance(draws, truth),
+        "coverage": metrics.coverage(*joint.holding_the_mean(quantiles[0], quantiles[-1]), truth),
+        "pinball": float(np.mean(list(losses))),
+    }
+    if joint.past.answers:
+        chances = np.stack([marginal.values for marginal in marginals], axis=1)
+        scores["rps"] = ranked_probability_score(chances, truth)
     return scores | {"cells": int(seen.sum()), "steps": int(seen.any(axis=1).sum())}
 
 
-def _score_population(trial: Trial, together: Together) -> Scores:
-    truth, levels = measured(trial.truth, together.above), np.array(PINBALL_LEVELS)
-    quantiles = together.quantiles(trial.prediction, levels)
+def ranked_probability_score(chances: np.ndarray, truth: np.ndarray) -> float:
+    """The squared error in the chance of each answer or a lower one, averaged over the answers
+    but the last (Epstein, 1969). chances: answers × steps × nodes. truth: on [0, 1].
+    """
+    lines = (np.arange(len(chances) - 1) + 0.5) / (len(chances) - 1)
+    seen = ~np.isnan(truth)
+    return float(np.mean((chances[:-1, seen].cumsum(axis=0) - (truth[seen] < lines[:, None])) ** 2))
+
+
+def _score_population(joint: Joint, truth: np.ndarray) -> Scores:
+    measures = measured(truth, 0.5)
+    everyone = np.arange(truth.shape[1])
+    value, *quantiles = joint.population(np.array(PINBALL_LEVELS), [everyone], 0.5)[0]
+    lower, upper = np.minimum(quantiles[0], value), np.maximum(quantiles[-1], value)
     scores = {
-        f"{name}_coverage": metrics.coverage(lower, upper, real)
-        for name, lower, upper, real in zip(
-            MEASURES, quantiles[0], quantiles[-1], truth, strict=True
-        )
+        f"{name}_coverage": metrics.coverage(lower[row], upper[row], measures[row])
+        for row, name in enumerate(MEASURES)
     }
-    return scores | {"mean_pinball": mean_pinball(quantiles[:, 0], truth[0])}
+    return scores | {"mean_pinball": mean_pinball(np.array(quantiles)[:, 0], measures[0])}
 
 
 def mean_pinball(quantiles: np.ndarray, truth: np.ndarray) -> float:

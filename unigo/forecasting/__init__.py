@@ -1,1 +1,1 @@
-"""Forecasters, the backtest that checks them, and the forecast that users get."""
+"""Forecasters, the distribution that they describe, and the forecast that users get."""

@@ -1,5 +1,6 @@
 """The main job: a panel in, and a forecast with intervals out."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -8,14 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from unigo.checks import probability, require_memory, whole_number
+from unigo.checks import probability, require_memory, tails, whole_number
 from unigo.data.panel import Panel, checked_values, summary_html
-from unigo.data.population import as_table, groups_of, line_of, posting_rates
+from unigo.data.population import as_table, groups_of, line_of
 from unigo.data.steps import spelled
 from unigo.dynamics.streams import Stream
+from unigo.forecasting.combination import joint_of
 from unigo.forecasting.forecasters import find_forecaster
+from unigo.forecasting.joint import Joint
 from unigo.forecasting.prediction import Past, Prediction
-from unigo.forecasting.together import Together
 from unigo.reading.cells import save_csv
 
 if TYPE_CHECKING:
@@ -28,17 +30,23 @@ class Forecast:
 
     panel: Panel
     model: str
+    horizon: int
+    past: Past
     prediction: Prediction
-    seed: int = 0
+
+    @cached_property
+    def joint(self) -> Joint:
+        """The one distribution from which all but the mean is read, on the 0 to 1 scale."""
+        return joint_of(self.prediction, self.past, self.horizon)
 
     @property
     def times(self) -> pd.Index:
-        return self.panel.future(len(self.prediction.mean))
+        return self.panel.future(self.horizon)
 
     @property
     def mean(self) -> pd.DataFrame:
         """The expected opinion, horizon × nodes."""
-        return self._label(self.prediction.mean)
+        return self._label(self.prediction.mean[: self.horizon])
 
     @property
     def weights(self) -> dict[str, float]:
@@ -56,44 +64,50 @@ class Forecast:
 
     def quantile(self, level: float) -> pd.DataFrame:
         """The value that a post falls below with probability `level`, horizon × nodes."""
-        return self._label(self.prediction.quantile(probability(level)))
+        return self._posts(self.joint.quantiles(np.array([probability(level)]))[0])
 
     def interval(self, level: float = 0.9) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The lower and upper ends of the range that holds a post with probability `level`."""
-        lower, upper = self.prediction.interval(probability(level))
-        return self._label(lower), self._label(upper)
+        """The lower and upper ends of the range that holds a post with probability `level`.
+
+        On a rating scale the ends are answers, so the range holds at least that share.
+        """
+        lower, upper = self.joint.holding_the_mean(*self.joint.quantiles(tails(level)))
+        return self._posts(lower), self._posts(upper)
 
     def samples(self, draws: int) -> np.ndarray:
         """Joint futures, draws × horizon × nodes, in which users share shocks as they have done."""
-        cells = whole_number("draws", draws) * self.prediction.mean.size
-        require_memory(
-            24 * cells + 100 * self.prediction.mean.size, f"{draws:,} draws", "take fewer"
-        )
-        together, rng = (
-            Together(self.panel.unit_values(), self._rates),
-            Stream.SAMPLES.generator(self.seed),
-        )
-        return self.panel.from_unit(together.samples(self.prediction, draws, rng))
+        cells = whole_number("draws", draws) * (self.horizon + 8) * len(self.panel.nodes)
+        require_memory(24 * cells, f"{draws:,} draws", "take fewer")
+        rng = Stream.SAMPLES.generator(self.past.seed)
+        return self._in_units(self.joint.samples(draws, rng))
+
+    def probabilities(self) -> pd.DataFrame:
+        """On a rating scale, each user's chance of each answer: time, user, answer, probability."""
+        if not self.past.answers:
+            raise ValueError(
+                "probabilities are for rating scales, of at most 11 evenly spaced answers; for "
+                "this panel, use interval(), quantile() or population(above=)"
+            )
+        axes = [self.times, self.panel.nodes, self.panel.answers]
+        cells = math.prod(map(len, axes))
+        require_memory(64 * cells, f"a table of {cells:,} chances", "shorten the horizon")
+        chances = np.array([marginal.values.T for marginal in self.joint.marginals()], float)
+        chances /= chances.sum(axis=2, keepdims=True)
+        rows = pd.MultiIndex.from_product(axes, names=["time", "user", "answer"])
+        return pd.Series(chances.ravel(), rows, name="probability").reset_index()
 
     def population(self, level: float = 0.9, *, above: Any = None, by: Any = None) -> pd.DataFrame:
         """Where the posts to come are heading: rows of time, measure, value, lower, upper.
 
         The measures are their mean, the share of them above the scale's middle (or `above`), and
-        their spread, as a standard deviation. `by` maps users to groups, and adds a group column.
+        their spread, as a standard deviation. `by` is a column of `panel.people`, or maps users to
+        groups, and adds a group column.
         """
-        past, line = self.panel.unit_values(), line_of(self.panel, above)
-        levels = (1 + probability(level) * np.array([0, -1, 1])) / 2
-        groups = {
-            group: Together(past[:, users], self._rates[users], line).quantiles(
-                self.prediction.of(users), levels
-            )
-            for group, users in groups_of(self.panel, by).items()
-        }
-        return as_table(self.panel, self.times, groups)
-
-    @cached_property
-    def _rates(self) -> np.ndarray:
-        return posting_rates(self.panel.values)
+        groups = groups_of(self.panel, by)
+        found = self.joint.population(tails(level), list(groups.values()), line_of(self.panel, above))
+        found[:, 1] = np.minimum(found[:, 1], found[:, 0])
+        found[:, 2] = np.maximum(found[:, 2], found[:, 0])
+        return as_table(self.panel, self.times, dict(zip(groups, found, strict=True)))
 
     def appended(self) -> Panel:
         """The panel with the forecast mean as its next steps, to plot as one."""
@@ -139,6 +153,15 @@ class Forecast:
     def _label(self, values: np.ndarray) -> pd.DataFrame:
         return self.panel.label(self.panel.from_unit(values), self.times)
 
+    def _posts(self, values: np.ndarray) -> pd.DataFrame:
+        return self.panel.label(self._in_units(values), self.times)
+
+    def _in_units(self, posts: np.ndarray) -> np.ndarray:
+        """Posts on [0, 1] in the panel's units. An answer is then the panel's own, to the bit."""
+        if not self.past.answers:
+            return self.panel.from_unit(posts)
+        return np.take(self.panel.answers, np.rint(posts * (self.past.answers - 1)).astype(int))
+
     def _repr_html_(self) -> str:
         return summary_html(self.summary())
 
@@ -149,7 +172,7 @@ class Forecast:
 def past_of(panel: Panel, seed: int, device: str | None) -> Past:
     """The panel as forecasters take it, checked."""
     values, seed = checked_values(panel), whole_number("seed", seed, least=0)
-    return Past(values, panel.adjacency, seed, device, panel.changes)
+    return Past(values, panel.adjacency, seed, device, panel.changes, len(getattr(panel, 'answers', None) or ()))
 
 
 def forecast(
@@ -162,13 +185,13 @@ def forecast(
 ) -> Forecast:
     """Forecast every user's opinion for the `horizon` steps after the panel's last.
 
-    model: "auto" combines the next five by a backtest inside the history: "unigo-posts", "rule",
-        "last", "own-mean" and "population-mean". "unigo" is the paper's. A `Fit`, a `Rule`, a
-        checkpoint's path, a trained model or your own function (docs/forecasting.md) also does.
+    model: "auto" combines "unigo-posts" and "rule". "last", "own-mean" and "population-mean" are
+        the naive forecasts, and "unigo" is the paper's. A `Fit`, a `Rule`, a checkpoint's path, a
+        trained model or your own function (docs/forecasting.md) also does.
     device: "cpu" or "cuda". Left out, a GPU is used if there is one.
     """
     horizon, past = whole_number("horizon", horizon), past_of(panel, seed, device)
     name, forecaster = find_forecaster(model, panel.nodes, device)
     job = f"a forecast of {horizon:,} steps × {len(panel.nodes):,} users"
     require_memory(32 * horizon * len(panel.nodes), job, "shorten the horizon")
-    return Forecast(panel, name, forecaster(past, horizon), past.seed)
+    return Forecast(panel, name, horizon, past, forecaster(past, horizon))

@@ -1,4 +1,4 @@
-"""Every forecaster by name. Each gives quantiles as well as a mean."""
+"""Every forecaster by name."""
 
 from dataclasses import replace
 from functools import partial
@@ -14,21 +14,16 @@ from unigo.dynamics.rule import Rule
 from unigo.fitting.fit import Fit
 from unigo.fitting.paper import PaperFit
 from unigo.forecasting import neural, rollout
-from unigo.forecasting.calibration import backtested
 from unigo.forecasting.combination import auto
-from unigo.forecasting.cycles import with_cycle
 from unigo.forecasting.naive import NAIVE
 from unigo.forecasting.prediction import Forecaster, Past, Prediction
 
 FORECASTERS: dict[str, Forecaster] = {
-    "auto": with_cycle(auto),
-    **{
-        file.stem: backtested(partial(neural.from_shipped, file.stem))
-        for file in sorted(neural.WEIGHTS.glob("*.safetensors"))
-    },
-    "unigo-posts": with_cycle(backtested(neural.unigo_posts)),
-    "rule": with_cycle(backtested(rollout.rule)),
-    **{name: backtested(forecaster) for name, forecaster in NAIVE.items()},
+    "auto": auto,
+    "unigo-posts": neural.unigo_posts,
+    "rule": rollout.rule,
+    **{name: partial(neural.from_shipped, name) for name in ("unigo", "unigo-c", "unigo-gated")},
+    **NAIVE,
 }
 
 
@@ -37,22 +32,18 @@ def find_forecaster(model: Any, nodes: pd.Index, device: str | None) -> tuple[st
     if isinstance(model, PathLike) or (isinstance(model, str) and model.endswith(".safetensors")):
         from unigo.models.catalogue import load_model
 
-        return Path(model).stem, find_forecaster(load_model(model, device), nodes, device)[1]
+        return Path(model).stem, partial(neural.from_model, load_model(model, device))
     if isinstance(model, Fit):
         if model.estimate.own and not nodes.equals(model.panel.nodes):
             raise ValueError("this fit has a value for each of its own users; fit this panel anew")
-        return "fit", backtested(
-            partial(rollout.from_fit, model.estimate), bool(model.estimate.own)
-        )
+        return "fit", partial(rollout.from_fit, model.estimate)
     if isinstance(model, Rule | PaperFit):
         values = (model if isinstance(model, Rule) else model.rule).on(nodes)
-        return "given rule", backtested(
-            partial(rollout.from_rule, Rule(*values)), any(v.ndim for v in values)
-        )
+        return "given rule", partial(rollout.from_rule, Rule(*values))
     if hasattr(model, "outlook"):
-        return type(model).__name__, backtested(partial(neural.from_model, model), True)
+        return type(model).__name__, partial(neural.from_model, model)
     if callable(model):
-        return getattr(model, "__name__", "function"), backtested(partial(_own, model), True)
+        return getattr(model, "__name__", "function"), partial(_own, model)
     return model, choose("model", model, FORECASTERS)
 
 

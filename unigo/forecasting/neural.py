@@ -1,15 +1,21 @@
 """Forecasts from trained networks. Torch is imported at the first of them."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
-from unigo.forecasting.prediction import LEADS, LEVELS, Past, Prediction, along_horizon, interpolate
+import numpy as np
+
+from unigo.data.quantiles import interpolate
+from unigo.forecasting.prediction import Past, Prediction, whole_leads
 
 if TYPE_CHECKING:
-    from unigo.models.base import Model
+    from unigo.models.base import Model, Outlook
 
 WEIGHTS = Path(__file__).parent.parent / "weights"
+_OUTLOOKS: WeakKeyDictionary = WeakKeyDictionary()  # every forecaster of a past needs the same one
 
 
 def weights_file(name: str) -> Path:
@@ -26,11 +32,7 @@ def shipped(name: str, device: str | None = None) -> "Model":
 
 def from_model(model: "Model", past: Past, horizon: int) -> Prediction:
     """The forecast of any trained model. Past its last lead, its last forecast is held."""
-    leads, mean, levels, offsets = model.outlook(past.values, past.adjacency)
-    if levels is not None and offsets is not None:
-        by_lead = interpolate(offsets, levels, LEVELS).swapaxes(0, 1)
-        offsets = interpolate(by_lead, leads, LEADS).swapaxes(0, 1)
-    return Prediction(along_horizon(mean, horizon, leads), offsets)
+    return _along(model.outlook(past.values, past.adjacency), horizon)
 
 
 def from_shipped(name: str, past: Past, horizon: int) -> Prediction:
@@ -38,5 +40,19 @@ def from_shipped(name: str, past: Past, horizon: int) -> Prediction:
 
 
 def unigo_posts(past: Past, horizon: int) -> Prediction:
-    """The network pretrained on simulated posts. It sees the whole history."""
-    return from_model(shipped("unigo-posts", past.device), past, horizon)
+    """The network pretrained on simulated societies. It sees the whole history."""
+    if past not in _OUTLOOKS:
+        model = shipped("unigo-posts", past.device)
+        _OUTLOOKS[past] = model.outlook(past.without_cycle, past.adjacency)
+    prediction = _along(_OUTLOOKS[past], horizon)
+    return replace(prediction, mean=(prediction.mean + past.cycle(len(prediction.mean))).clip(0, 1))
+
+
+def _along(outlook: "Outlook", horizon: int) -> Prediction:
+    return Prediction(
+        interpolate(outlook.mean, outlook.leads, np.arange(whole_leads(horizon)) + 1),
+        outlook.offsets,
+        correlation=outlook.correlation,
+        stretch=outlook.stretch,
+        is_expected=outlook.offsets is not None,
+    )

@@ -7,15 +7,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtri
 
 from unigo.data.population import posting_rates
+from unigo.data.quantiles import LEADS, LEVELS
 from unigo.data.ties import Ties
-from unigo.forecasting.smoothing import Smoothing, shared_variance, smooth, smooth_means
+from unigo.forecasting.cycles import common_cycle
 
-# Quantiles are kept at these leads and levels, and interpolated between them.
-LEADS = np.array([1, 2, 4, 8, 16, 32, 64, 128])
-LEVELS = np.array([0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.995])
+__all__ = ["LEADS", "LEVELS", "Forecaster", "Past", "Prediction"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +22,7 @@ class Past:
 
     values: steps × nodes on [0, 1], with NaN for silence.
     adjacency: the latest graph. changes: the ties over time, or None if the graph is fixed.
+    answers: how many answers the rating scale has, or 0 if opinions are not on one.
     """
 
     values: np.ndarray
@@ -31,18 +30,11 @@ class Past:
     seed: int = 0
     device: str | None = None
     changes: Ties | None = None
+    answers: int = 0
 
     @cached_property
     def ties(self) -> Ties:
         return self.changes or Ties.fixed(self.adjacency)
-
-    @cached_property
-    def smoothing(self) -> Smoothing:
-        return smooth(self.values)
-
-    @cached_property
-    def last_posted(self) -> int:
-        return int(np.flatnonzero(~np.isnan(self.values).all(axis=1))[-1])
 
     @cached_property
     def rates(self) -> np.ndarray:
@@ -54,13 +46,19 @@ class Past:
         """For each user, whether nothing at all is known: no post, and nobody whom they hear."""
         return np.isnan(self.values).all(axis=0) & (np.diff(self.adjacency.indptr) == 0)
 
-    def common_variance(self, leads: np.ndarray) -> np.ndarray:
-        """How far all users have moved together over so many steps, as a variance."""
-        return shared_variance(*self._means, self.smoothing, leads)
+    def cycle(self, horizon: int) -> np.ndarray:
+        """The cycle that all users share, at each of the steps to come, as a column."""
+        return np.resize(self._period, len(self.values) + horizon)[len(self.values) :, None]
 
     @cached_property
-    def _means(self) -> tuple[Smoothing, float]:
-        return smooth_means(self.values)
+    def without_cycle(self) -> np.ndarray:
+        if not self._period.any():
+            return self.values
+        return (self.values - np.resize(self._period, len(self.values))[:, None]).clip(0, 1)
+
+    @cached_property
+    def _period(self) -> np.ndarray:
+        return common_cycle(self.values).astype(np.float32)
 
     def until(self, steps: int) -> "Past":
         cut = replace(self, values=self.values[:steps])
@@ -71,13 +69,18 @@ class Past:
 
 @dataclass(frozen=True)
 class Prediction:
-    """A forecast on [0, 1].
+    """A forecast on [0, 1]. Only the mean is needed; the posts network fills in what is left out.
 
-    mean: horizon × nodes.
-    offsets: LEVELS × LEADS × nodes (or 1): quantiles less the mean. Left out, a backtest sets them.
+    mean: horizon × nodes. Any further steps are left unused.
+    offsets: LEVELS × LEADS × nodes (or 1): the quantiles of a post, less the mean. LEADS are 1, 2,
+        4 and so on to 128 steps ahead, and the 11 LEVELS run from 0.005 to 0.995.
     weights: the share of each forecaster in a combination.
     parameters: values that the forecaster inferred, each one for all or one for each node.
     remark: on how far those tell users apart.
+    correlation: at LEADS, that of a user's error with the shift that all users share.
+    stretch: at LEADS, the standard deviation of the population's spread, as a share of it.
+    is_expected: whether `mean` is the expected post, so that the quantiles are centred on it. If
+        not, it is a best guess, as the last value is, and the quantiles stay as they are.
     """
 
     mean: np.ndarray
@@ -85,59 +88,18 @@ class Prediction:
     weights: dict[str, float] = field(default_factory=dict)
     parameters: dict[str, Any] = field(default_factory=dict)
     remark: str = ""
+    correlation: np.ndarray | None = None
+    stretch: np.ndarray | None = None
+    is_expected: bool = False
 
-    def of(self, nodes: np.ndarray) -> "Prediction":
-        """The mean and quantiles of some of the nodes."""
-        assert self.offsets is not None
-        return Prediction(self.mean[:, nodes], self.offsets.take(nodes, axis=2, mode="clip"))
-
-    def quantile(self, level: float) -> np.ndarray:
-        return self.at_scores(ndtri([[level]]))
-
-    def at_scores(self, scores: np.ndarray) -> np.ndarray:
-        """The quantiles at these normal scores, which broadcast to horizon × nodes."""
-        assert self.offsets is not None
-        known = ndtri(LEVELS)
-        # Straight between the known levels, and straight on beyond them.
-        below = np.searchsorted(known[1:-1], scores)
-        share = ((scores - known[below]) / np.diff(known)[below]).astype(np.float32)
-        if len(scores) == 1:  # the same at every lead, so only two levels need interpolating
-            users = np.arange(self.offsets.shape[2])
-            low, high = (self.offsets[level, :, users].T for level in (below[0], below[0] + 1))
-            return (self.mean + self._along(low + share * (high - low))).clip(0, 1)
-        low, high = np.take_along_axis(self._every_level, np.stack([below, below + 1]), axis=0)
-        return (self.mean + low + share * (high - low)).clip(0, 1)
-
-    def _along(self, offsets: np.ndarray) -> np.ndarray:
-        """From LEADS × nodes to the horizon. Past the last lead, they go on widening."""
-        assert self.offsets is not None
-        values, leads = along_horizon(offsets, len(self.mean)), np.arange(len(self.mean)) + 1
-        if len(leads) > LEADS[-1]:
-            before, last = np.ptp(self.offsets[:, -2:], axis=0).mean(axis=1) + 1e-9
-            power = np.clip(np.log(last / before) / np.log(LEADS[-1] / LEADS[-2]), 0, 1)
-            values *= (leads[:, None] / LEADS[-1]).clip(1) ** power
-        return values
-
-    @cached_property
-    def _every_level(self) -> np.ndarray:
-        assert self.offsets is not None
-        return np.array([self._along(level) for level in self.offsets])
-
-    def interval(self, level: float) -> tuple[np.ndarray, np.ndarray]:
-        """The central interval, stretched to hold the mean where a skewed forecast's would not."""
-        lower, upper = self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
-        return np.minimum(lower, self.mean), np.maximum(upper, self.mean)
+    def mean_at_leads(self) -> np.ndarray:
+        """LEADS × nodes. Past the horizon, its last step stands in."""
+        return self.mean[LEADS.clip(max=len(self.mean)) - 1]
 
 
 Forecaster = Callable[[Past, int], Prediction]
 
 
-def interpolate(values: np.ndarray, known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """From values at the points `known`, along the first axis. Beyond them, the ends are held."""
-    shares = np.stack([np.interp(wanted, known, one) for one in np.eye(len(known))], axis=1)
-    return np.tensordot(shares.astype(np.float32), values, 1)
-
-
-def along_horizon(at_leads: np.ndarray, horizon: int, leads: np.ndarray = LEADS) -> np.ndarray:
-    """From leads × nodes to horizon × nodes."""
-    return interpolate(at_leads, leads, np.arange(1, horizon + 1))
+def whole_leads(horizon: int) -> int:
+    """The horizon, or the next of LEADS. Forecast that far, a longer one begins as a shorter does."""
+    return max(horizon, LEADS[LEADS >= min(horizon, LEADS[-1])][0])

@@ -56,12 +56,13 @@ def mlp(*widths: int, activation: type[nn.Module] = nn.ReLU) -> nn.Sequential:
 
 
 class Outlook(NamedTuple):
-    """A model's forecast on its own grid of leads (steps ahead) and quantile levels."""
+    """A model's forecast at its own leads (steps ahead). The rest is as `Prediction` has it."""
 
     leads: np.ndarray
     mean: np.ndarray  # leads × nodes
-    levels: np.ndarray | None = None
-    offsets: np.ndarray | None = None  # levels × leads × nodes: the quantiles, less the mean
+    offsets: np.ndarray | None = None
+    correlation: np.ndarray | None = None
+    stretch: np.ndarray | None = None
 
 
 class Model(nn.Module):

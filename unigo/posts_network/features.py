@@ -1,7 +1,8 @@
 """What the posts network sees of a history: forecasts to weigh, and the evidence to weigh them by.
 
 A post is split as common(t) + own(user, t). Each part is averaged at several half-lives. All
-evidence is a ratio to the panel's own spread or errors, so it reads alike at any scale.
+evidence is a ratio to the panel's own spread or errors, so it reads alike at any scale. Stored
+networks read the first columns of each block, so a new column goes last.
 """
 
 from typing import Any, NamedTuple
@@ -9,17 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from unigo.data.common import common_part
 from unigo.data.graphs import row_normalised
+from unigo.data.population import posting_rates
+from unigo.data.quantiles import LEVELS
 from unigo.posts_network.evidence import FLOOR, error_evidence, shape_evidence, tie_evidence
 from unigo.posts_network.histories import FAST, MIDDLE, SLOW, histories
+from unigo.posts_network.regressions import loadings, pooled_forecasts, present_population
 from unigo.posts_network.slopes import COMMON_SPANS, OWN_SPANS, slopes, steadiness
-
-LEADS = np.array([1, 2, 4, 8, 16, 32, 64, 128])  # forecasts are made here, and interpolated
-LEVELS = np.array([0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.995])  # quantiles
 
 
 class Features(NamedTuple):
-    """Blocks of columns, each with a row per node: arrays here, and tensors in the network."""
+    """Blocks of columns. Here each is a list of arrays with a row for each node or one for all,
+    and in the network it is a tensor.
+    """
 
     own_levels: Any  # where a user may stand, apart from the common part: one is picked softly
     common_levels: Any  # the same for the common part
@@ -27,13 +31,14 @@ class Features(NamedTuple):
     own_error: Any  # the size of a user's own surprises
     common_error: Any  # that of the shocks that reach everyone
     spread: Any  # that of the differences between all posts
+    rates: Any  # the chance of a post at a coming step
     own_quantiles: Any  # at LEVELS
     slopes: Any  # of straight lines, which may carry on: each gets a gain, times the lead
     evidence: Any  # the ratios from which the network sets its weights
 
     def packed(self) -> np.ndarray:
         """The blocks side by side, as a batch carries them."""
-        return _join(len(self.own_levels), *self)
+        return _join(len(self.rates[0]), *(part for block in self for part in block))
 
 
 def summarise(past: np.ndarray, adjacency: sparse.csr_array) -> Features:
@@ -41,35 +46,48 @@ def summarise(past: np.ndarray, adjacency: sparse.csr_array) -> Features:
     seen = ~np.isnan(past)
     posts = np.where(seen, past, 0).astype(np.float32)
     counts = seen.sum(axis=0)[:, None]
-    common = _common_part(posts, seen)
-
-    # The forecasts to weigh.
-    own, shared = histories((past - common[:, None]).T), histories(common[None])
+    common = common_part(past)
+    own_part = past - common[:, None]
+    mixing = row_normalised(adjacency)
+    rates = posting_rates(past)
     variance = float(np.mean((past[seen] - posts.sum(dtype=float) / counts.sum()) ** 2)) + FLOOR
     if counts.sum() < 30:  # too few posts to rule out that others would differ
         variance += 0.05 / counts.sum() ** 2
-    pooled, personal, error, own_error = error_evidence(own, variance)
-    friends, ties = _neighbours(own.levels, counts, adjacency)
+
+    # The forecasts to weigh.
+    own = histories(own_part.T)
+    shared = histories(common[None])
+    friends, ties = _neighbours(own.levels, counts, mixing)
     population = np.average(own.levels[:, MIDDLE], weights=counts[:, 0] > 0)
     own.levels[counts[:, 0] == 0] = population
-    shrunk, own_share, lasting = _shrunk_means(past - common[:, None], counts, friends[:, 2:])
+    shrunk, own_share, lasting = _shrunk_means(own_part, counts, friends[:, 2:])
     levels = _join(len(counts), own.levels, shrunk, population + friends[:, [0, 2]], [population])
-    trends = _join(
-        len(counts),
+    now_own = own.levels[:, MIDDLE, None]
+    now = now_own + shared.levels[0, MIDDLE]
+    common_slopes, common_scores = slopes(common[:, None], COMMON_SPANS)
+    own_slopes, own_scores = slopes(own_part, OWN_SPANS)
+    moves, coefficients = pooled_forecasts(own_part, own, mixing)
+    loading, loading_evidence = loadings(own_part, common)
+    present = present_population(past, rates)
+    quantiles = own_quantiles(past, LEVELS)
+    trends = [
         _trends(own.levels),
         _trends(shared.levels),
         friends[:, :1] - friends[:, 1:2],
         friends[:, 1:2] - friends[:, 2:],
         friends[:, 2:],
-    )
+        moves,
+        loading * _trends(shared.levels)[:, 1:],
+        present.mean - now,
+        quantiles[:, [len(LEVELS) // 2]] - now,
+    ]
 
     # The evidence to weigh them by.
+    pooled, personal, error, own_error = error_evidence(own, variance)
     common_evidence, _, common_error, _ = error_evidence(shared, np.nanvar(common) + error / 10)
-    now_own = own.levels[:, MIDDLE, None]
-    shape = shape_evidence(past, posts, seen, now_own + shared.levels[0, MIDDLE], own_error)
-    quantiles = own_quantiles(past, LEVELS)
-    personal_evidence = [
-        np.arcsinh((quantiles[:, 2:-2] - now_own - shared.levels[0, MIDDLE]) / own_error**0.5) / 2,
+    shape = shape_evidence(past, posts, seen, now, own_error)
+    evidence = [
+        np.arcsinh((quantiles[:, 2:-2] - now) / own_error**0.5) / 2,
         personal,
         shape,
         ties,
@@ -78,8 +96,6 @@ def summarise(past: np.ndarray, adjacency: sparse.csr_array) -> Features:
         np.arcsinh((now_own - population) / variance**0.5),
         np.log1p(own.masses) / 2,
         np.log1p(own.ages) / 3,
-    ]
-    panel_evidence = [
         pooled,
         common_evidence,
         lasting,
@@ -88,29 +104,30 @@ def summarise(past: np.ndarray, adjacency: sparse.csr_array) -> Features:
         np.log([error / variance, common_error / error, variance * 20]) / 4,
         np.log([min(len(past), 2000) / 30, min(len(counts), 500) / 100, seen.mean() * 3]) / 2,
         np.arcsinh((shared.levels[0] - shared.levels[0, MIDDLE]) / (common_error + error) ** 0.5),
-    ]
-    common_slopes, common_scores = slopes(common[:, None], COMMON_SPANS)
-    own_slopes, own_scores = slopes(past - common[:, None], OWN_SPANS)
-    slope_evidence = [
         common_scores,
-        np.tanh(common_slopes * common_slopes[:, -1:] / (np.mean(common_slopes**2) + 1e-14))[
-            :, :-1
-        ],
+        np.tanh(common_slopes[:, :-1] * common_slopes[0, -1] / (np.mean(common_slopes**2) + 1e-14)),
         steadiness(common),
         own_scores,
         np.average(own_scores, axis=0, weights=counts[:, 0]),
+        np.arcsinh(np.hstack([moves, present.mean - now]) / own_error**0.5),
+        np.arcsinh(common_slopes * len(past) / (common_error + error / 100) ** 0.5) / 2,
+        coefficients,
+        loading,
+        loading_evidence,
+        rates[:, None],
+        present.evidence,
     ]
     return Features(
-        own_levels=levels,
-        common_levels=shared.levels,
+        own_levels=[levels],
+        common_levels=[shared.levels],
         trends=trends,
-        own_error=np.sqrt(own_error.astype(np.float32)),
-        common_error=np.sqrt([np.float32(common_error)]),
-        spread=np.sqrt([np.float32(variance)]),
-        own_quantiles=quantiles,
-        slopes=_join(len(counts), common_slopes, own_slopes),
-        # New evidence goes last, so that a stored network still finds its own first.
-        evidence=_join(len(counts), *personal_evidence, *panel_evidence, *slope_evidence),
+        own_error=[np.sqrt(own_error)],
+        common_error=[np.sqrt([common_error])],
+        spread=[np.sqrt([variance])],
+        rates=[rates[:, None]],
+        own_quantiles=[np.where(counts > 0, quantiles, present.quantiles)],
+        slopes=[common_slopes, own_slopes, loading * common_slopes[:, 2], present.widening * (now - present.mean)],
+        evidence=evidence,
     )
 
 
@@ -131,22 +148,6 @@ def _join(nodes: int, *parts: np.ndarray | list) -> np.ndarray:
     """Put columns side by side, and repeat for every node those that are about the whole panel."""
     wide = [np.broadcast_to(part, (nodes, np.shape(part)[-1])) for part in parts]
     return np.concatenate(wide, axis=1, dtype=np.float32)
-
-
-def _common_part(posts: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """Each step's shift, net of who happened to post, and shrunk where few did. NaN if none did."""
-    mask = seen.astype(np.float32)
-    per_step, per_user = mask.sum(axis=1), mask.sum(axis=0).clip(1)
-    step_totals, user_totals = posts.sum(axis=1), posts.sum(axis=0)
-    common = np.zeros(len(posts), np.float32)
-    users = user_totals / per_user
-    noise = np.square((posts - users) * mask).sum() / max(1, per_step.sum() - mask.any(0).sum())
-    for _ in range(4):
-        users = (user_totals - common @ mask) / per_user
-        shifts = (step_totals - mask @ users) / per_step.clip(1)
-        signal = max(np.average(shifts**2, weights=per_step) - noise / per_step.mean(), noise / 300)
-        common = shifts * (signal + FLOOR) / (signal + FLOOR + noise / per_step.clip(1))
-    return np.where(per_step > 0, common, np.nan)
 
 
 def _shrunk_means(
@@ -185,12 +186,12 @@ def _trends(levels: np.ndarray) -> np.ndarray:
 
 
 def _neighbours(
-    levels: np.ndarray, counts: np.ndarray, adjacency: sparse.csr_array
+    levels: np.ndarray, counts: np.ndarray, mixing: sparse.csr_array
 ) -> tuple[np.ndarray, np.ndarray]:
     """Neighbours' fast, middle and slow levels about the population's, and how many they are."""
-    mixing, trust = row_normalised(adjacency), counts / (counts + np.float32(1))
+    trust = counts / (counts + np.float32(1))
     has_posted = counts[:, 0] > 0
     centred = levels[:, [FAST, MIDDLE, SLOW]] - np.average(levels[:, MIDDLE], weights=has_posted)
     heard = mixing @ trust
-    degree = np.diff(adjacency.indptr)[:, None].clip(max=100)
+    degree = np.diff(mixing.indptr)[:, None].clip(max=100)
     return mixing @ (trust * centred) / heard.clip(1e-6), np.hstack([heard, np.log1p(degree) / 2])

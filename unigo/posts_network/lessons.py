@@ -1,42 +1,46 @@
 """Training examples for the posts network: a simulated history's summary, and what came next."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from unigo.data.quantiles import LEADS
 from unigo.datasets.windows import Example
 from unigo.dynamics.streams import Stream
-from unigo.posts_network.features import LEADS, summarise
-from unigo.posts_network.shocks import between
-from unigo.posts_network.societies import Society, draw_society
+from unigo.posts_network.features import Features, summarise
+from unigo.societies.chance import Chance
+from unigo.societies.society import draw_society
 
-REPEATS = 8
-LENGTHS, LENGTH_SHARES = [(1, 2000), (2, 12), (6, 300)], [0.1, 0.2, 0.7]  # of histories, in steps
+LENGTHS, LENGTH_SHARES = [(1, 2000), (2, 12), (6, 300)], [0.06, 0.34, 0.6]  # of histories, in steps
+MOST_CELLS = 60_000
 
 
-def draw_history(rng: np.random.Generator) -> tuple[Society, np.ndarray]:
-    """A society, and the posts so far. It runs on for as long as the longest lead."""
+class Lesson(NamedTuple):
+    adjacency: sparse.csr_array
+    features: Features
+    targets: np.ndarray
+    steps: int
+
+    def example(self) -> Example:
+        return Example(self.adjacency, self.features.packed(), self.targets, self.steps)
+
+
+def lesson(rng: np.random.Generator) -> Lesson:
+    chance = Chance(rng)
     while True:
-        steps = int(between(rng, *LENGTHS[rng.choice(len(LENGTHS), p=LENGTH_SHARES)]))
-        nodes = int(between(rng, *((3, 800) if rng.random() < 0.15 else (20, 160))))
-        nodes, length = min(nodes, 60_000 // steps), steps + LEADS[-1]
-        society = draw_society(nodes, length, steps, rng)
-        past = society.observe(steps, rng)
-        if not np.isnan(past).all():
-            return society, past
-
-
-def lesson(rng: np.random.Generator) -> Example:
-    """The targets are a post at each lead, then the mean of several: a guide with less noise."""
-    society, past = draw_history(rng)
-    ahead = len(past) - 1 + LEADS
-    posts = society.voices.post(np.stack([society.opinions[ahead]] * REPEATS), rng)
-    # Those who post more count for more, as they do in a score, but no lead is left empty.
-    chance = society.activity[ahead]
-    is_silent = rng.random(chance.shape) * chance.mean(axis=1, keepdims=True) >= chance
-    targets = np.where(is_silent, np.nan, [posts[0], posts.mean(axis=0)])
-    flat = targets.reshape(2 * len(LEADS), -1).T.astype(np.float32)
-    return Example(society.adjacency, summarise(past, society.adjacency).packed(), flat, len(past))
+        steps = int(chance.log_uniform(*LENGTHS[rng.choice(len(LENGTHS), p=LENGTH_SHARES)]))
+        nodes = chance.log_uniform(3, 1500) if chance.flip(0.2) else chance.log_uniform(20, 160)
+        society = draw_society(min(int(nodes), MOST_CELLS // steps), steps, LEADS[-1], rng)
+        if society.is_seen[:steps].any():
+            break
+    adjacency = society.ties.at(steps - 1).astype(np.float32)
+    features = summarise(society.posts[:steps], adjacency)
+    small = Features(*([np.array(part, np.float32) for part in block] for block in features))
+    ahead = steps - 1 + LEADS
+    targets = np.vstack([each[ahead] for each in society[:3]], dtype=np.float32).T
+    return Lesson(adjacency, small, targets, steps)
 
 
 class Lessons:
@@ -49,7 +53,7 @@ class Lessons:
         )
 
     def draw(self, count: int, rng: np.random.Generator) -> list[Example]:
-        return [self.get(number) for number in rng.integers(self.size, size=count).tolist()]
+        return [self.get(each).example() for each in rng.integers(self.size, size=count).tolist()]
 
     def held_out(self, count: int) -> list[Example]:
-        return [self.get(self.size + number) for number in range(count)]
+        return [self.get(self.size + number).example() for number in range(count)]

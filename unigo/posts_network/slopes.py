@@ -6,7 +6,6 @@ from unigo.posts_network.evidence import FLOOR
 
 # The half-lives of the weights on past steps, as shares of the history.
 COMMON_SPANS, OWN_SPANS = np.array([0.03, 0.1, 0.3, 3]), np.array([0.1, 1])
-SLOPES = len(COMMON_SPANS) + len(OWN_SPANS)
 SHORTEST = 0.7  # steps
 
 

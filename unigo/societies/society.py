@@ -29,11 +29,19 @@ class Truth(NamedTuple):
 
 
 class Society(NamedTuple):
-    posts: np.ndarray  # steps × nodes on [0, 1], with NaN for silence: the history, then the future
+    """The first three are steps × nodes: the history, and then the future."""
+
+    said: np.ndarray  # what each person would post, on [0, 1]
+    activity: np.ndarray  # their chance of posting it
+    is_seen: np.ndarray  # whether they did
     ties: Ties  # as recorded over the history
     attributes: np.ndarray  # nodes × 2: each person's room and kind
     answers: int  # of the rating scale, or 0 if posts are not on one
     truth: Truth
+
+    @property
+    def posts(self) -> np.ndarray:
+        return np.where(self.is_seen, self.said, np.nan)
 
 
 def draw_society(nodes: int, history: int, future: int, rng: np.random.Generator) -> Society:
@@ -82,11 +90,10 @@ def draw_society(nodes: int, history: int, future: int, rng: np.random.Generator
     latent = measurement.latent(held, chance)
     latent[0] = held[0] + measurement.noise * start.errors
     said = posts.with_habits(measurement.post(latent, held, chance), chance)
-    is_seen = rng.random(said.shape, np.float32) < posts.draw_activity(
-        said.shape, history, noise, chance
-    )
+    activity = posts.draw_activity(said.shape, history, noise, chance)
     if chance.has(0.05):
-        is_seen &= posts.outspoken(latent, chance)
+        activity *= posts.outspoken(latent, chance)
+    is_seen = rng.random(said.shape, np.float32) < activity
 
     ties, recorded = record(course.spells, friends.weight, nodes, at_steps[:history], chance)
     share = course.shares[unseen : max(last, unseen + 1)].mean()
@@ -95,7 +102,7 @@ def draw_society(nodes: int, history: int, future: int, rng: np.random.Generator
     truth = _truth(habits, turns, share, recorded, people.selection, moves, to_posts)
     answers = len(measurement.cuts) + 1 if len(measurement.cuts) and not measurement.merged else 0
     attributes = np.column_stack([people.rooms, people.kinds])
-    return Society(np.where(is_seen, said, np.nan), ties, attributes, answers, truth)
+    return Society(said, activity, is_seen, ties, attributes, answers, truth)
 
 
 def _place_on_the_scale(noise: float, chance: Chance) -> tuple[float, float]:

@@ -1,0 +1,120 @@
+"""Each user's distribution at one step: quantiles on a continuous scale, or a chance for each
+answer of a rating scale. Both turn a standard normal score into a post.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from unigo.data.quantiles import MEAN, SCORES, SLOPE, mean_square
+
+JUST_ABOVE = 1e-6  # an answer that lies on a line is not above it, however it was rounded
+
+
+class Quantiles(NamedTuple):
+    values: np.ndarray  # LEVELS × users; a post beyond the scale lies at its end
+
+    def of(self, users: np.ndarray) -> "Quantiles":
+        return Quantiles(self.values[:, users])
+
+    def at(self, scores: np.ndarray) -> np.ndarray:
+        """The posts at draws × users (or draws × 1) scores. Past the last levels, it goes straight on."""
+        below = sum((scores > known for known in SCORES[1:-1]), np.zeros(scores.shape, np.uint8))
+        share = (scores - SCORES[below]) / np.diff(SCORES)[below]
+        if scores.shape[1] == 1:
+            low, high = self.values[below[:, 0]], self.values[below[:, 0] + 1]
+        else:
+            users = self.values.shape[1]
+            cells = below * np.intp(users) + np.arange(users)
+            low, high = self.values.take(cells), self.values.take(cells + users)
+        return (low + share * (high - low)).clip(0, 1)
+
+    def chance_above(self, line: float) -> np.ndarray:
+        if line >= 1:
+            return np.zeros(self.values.shape[1])
+        line += JUST_ABOVE
+        below = (self.values[1:-1] <= line).sum(axis=0)
+        low, high = np.take_along_axis(self.values, np.stack([below, below + 1]), axis=0)
+        return ndtr(-SCORES[below] - np.diff(SCORES)[below] * (line - low) / (high - low + 1e-12))
+
+    def variance(self) -> np.ndarray:
+        values = self.values.clip(0, 1)
+        return mean_square(values - MEAN @ values)
+
+    def slope(self) -> np.ndarray:
+        """The covariance of a post with its score."""
+        values = self.values.clip(0, 1)
+        return SLOPE @ (values - values[len(values) // 2])
+
+    def with_mean(self, mean: np.ndarray) -> "Quantiles":
+        """Moved as by a shift of their log-odds, so that posts at the scale's ends stay there."""
+        values = self.values.clip(0, 1)
+        for _ in range(3):  # Newton's method
+            room = values * (1 - values)
+            values += room * (MEAN @ (mean - values) / (MEAN @ room + 1e-12)).clip(-1, 1)
+        return Quantiles(values)
+
+    def moved(self, before: np.ndarray, after: np.ndarray) -> "Quantiles":
+        """For users whose opinions have changed from `before` to `after`."""
+        return Quantiles(self.values + (after - before))
+
+    def rounded(self, answers: int) -> "Chances":
+        """Each post as the nearest of so many answers."""
+        lines = (np.arange(answers - 1) + 0.5) / (answers - 1)
+        above = np.array([self.chance_above(line) for line in lines], np.float32)
+        return Chances(-np.diff(above, axis=0, prepend=np.float32(1), append=np.float32(0)))
+
+
+class Chances(NamedTuple):
+    values: np.ndarray  # answers × users
+
+    @property
+    def answers(self) -> np.ndarray:
+        return np.linspace(0, 1, len(self.values), dtype=np.float32)
+
+    def of(self, users: np.ndarray) -> "Chances":
+        return Chances(self.values[:, users])
+
+    def at(self, scores: np.ndarray) -> np.ndarray:
+        """The answers at draws × users (or draws × 1) scores."""
+        return sum(scores > cut for cut in self._cuts()) / (len(self.values) - 1)
+
+    def chance_above(self, line: float) -> np.ndarray:
+        return self.values[self.answers > line + JUST_ABOVE].sum(axis=0)
+
+    def variance(self) -> np.ndarray:
+        gaps = self.answers[:, None] - self.answers @ self.values
+        return (self.values * gaps**2).sum(axis=0)
+
+    def slope(self) -> np.ndarray:
+        """The covariance of an answer with its score."""
+        return np.exp(-(self._cuts() ** 2) / 2).mean(axis=0) / np.sqrt(2 * np.pi)
+
+    def with_mean(self, mean: np.ndarray) -> "Chances":
+        """The nearest chances that have this mean: p(a)·exp(θ·a), by exponential tilting."""
+        chances = self.values + np.float32(1e-7)
+        answers = self.answers[:, None]
+        wanted = mean.clip(1e-6, 1 - 1e-6)
+        for attempt in range(60):  # Newton's method on the log-odds, in ever shorter moves
+            chances = chances / chances.sum(axis=0)
+            found = self.answers @ chances
+            if np.abs(found - wanted).max(initial=0) < 1e-5:
+                break
+            rest = (1 - self.answers) @ chances
+            variance = (chances * (answers - found) ** 2).sum(axis=0)
+            move = np.log(wanted * rest / ((1 - wanted) * found)) * found * rest / (variance + 1e-20)
+            longest = 4 * (len(answers) - 1) / (1 + attempt / 2)
+            chances *= np.exp(move.clip(-longest, longest) * (answers - found))
+        return Chances(chances)
+
+    def moved(self, before: np.ndarray, after: np.ndarray) -> "Chances":
+        """For users whose opinions have changed from `before` to `after`."""
+        return self.with_mean(after)
+
+    def _cuts(self) -> np.ndarray:
+        """The scores that part the answers."""
+        return ndtri(self.values[:-1].cumsum(axis=0).clip(0, 1))
+
+
+Marginal = Quantiles | Chances
