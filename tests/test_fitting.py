@@ -18,9 +18,9 @@ from unigo.data.ties import Ties
 from unigo.experiments import influence
 from unigo.experiments.worlds import seen_through
 from unigo.fitting import fit as fitting
-from unigo.fitting.estimate import Estimate
-from unigo.fitting.likelihood import Observed
-from unigo.fitting.parameters import Parameters
+from unigo.filtering.estimate import Estimate
+from unigo.filtering.likelihood import Observed
+from unigo.filtering.parameters import Parameters
 
 GRAPH = nx.barabasi_albert_graph(200, 3, seed=0)
 HUBS = [0, 1, 3, 4, 5]

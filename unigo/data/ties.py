@@ -108,6 +108,12 @@ class Ties:
         changes = np.union1d(self.starts[self.starts < steps], self.ends[self.ends < steps])
         return [range(*ends) for ends in pairwise(np.union1d(changes, [0, steps]).tolist())]
 
+    def compact(self, unit: float) -> tuple[np.ndarray, ...]:
+        """The five arrays as compiled code takes them, with the weights in multiples of `unit`."""
+        kinds = np.uint32, np.uint32, np.float32, np.int32, np.int32
+        arrays = self.indptr, self.speakers, self.weights / unit, self.starts, self.ends
+        return tuple(map(np.ascontiguousarray, arrays, kinds))
+
     def _only(self, is_kept: np.ndarray) -> "Ties":
         indptr = np.searchsorted(np.flatnonzero(is_kept), self.indptr)
         spells = self.speakers, self.weights, self.starts, self.ends

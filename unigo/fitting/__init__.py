@@ -1,1 +1,1 @@
-"""The rule fitted to posts."""
+"""What `fit` hands over: influence and selection, what-ifs, and whom to reach."""

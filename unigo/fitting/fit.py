@@ -13,14 +13,14 @@ from unigo.data.panel import Panel, checked_values, summary_html
 from unigo.data.population import posting_rates
 from unigo.dynamics.rule import Rule
 from unigo.dynamics.streams import Stream
-from unigo.fitting import filter
-from unigo.fitting.estimate import Estimate, estimate
-from unigo.fitting.futures import draw_futures, draws_for
+from unigo.filtering import filter
+from unigo.filtering.estimate import Estimate, estimate
+from unigo.filtering.futures import draw_futures, draws_for
 from unigo.fitting.influence import Influence, measure
 from unigo.fitting.interventions import Effect, reach, step_in
-from unigo.fitting.likelihood import Observed
+from unigo.filtering.likelihood import Observed
 from unigo.fitting.paper import PaperFit, fit_as_the_paper_does
-from unigo.fitting.parameters import UNBOUNDED, Parameters
+from unigo.filtering.parameters import UNBOUNDED, Parameters
 from unigo.fitting.ranges import Ranges, ranges_of
 from unigo.metrics import mse
 from unigo.progress import progress

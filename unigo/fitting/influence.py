@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from unigo.fitting.lookalikes import likenesses, lookalikes
-from unigo.fitting.parameters import UNBOUNDED
-from unigo.fitting.scoring import Point, descend
-from unigo.fitting.search import Peaks, first_point
+from unigo.filtering.parameters import UNBOUNDED
+from unigo.filtering.scoring import Point, descend
+from unigo.filtering.search import Peaks, first_point
 
 Z = 1.96
 COPIES, FEWEST_COPIES = 12, 4

@@ -15,7 +15,7 @@ from unigo.checks import probability
 from unigo.data.panel import Panel, summary_html
 from unigo.data.population import as_table, groups_of, line_of, measures, positions
 from unigo.dynamics.rule import Rule
-from unigo.fitting.futures import Futures
+from unigo.filtering.futures import Futures
 from unigo.fitting.influence import Influence
 
 MOST_PROBES = 256

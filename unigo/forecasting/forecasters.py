@@ -11,8 +11,6 @@ import pandas as pd
 
 from unigo.checks import choose
 from unigo.dynamics.rule import Rule
-from unigo.fitting.fit import Fit
-from unigo.fitting.paper import PaperFit
 from unigo.forecasting import neural, rollout
 from unigo.forecasting.combination import auto
 from unigo.forecasting.naive import NAIVE
@@ -33,13 +31,12 @@ def find_forecaster(model: Any, nodes: pd.Index, device: str | None) -> tuple[st
         from unigo.models.catalogue import load_model
 
         return Path(model).stem, partial(neural.from_model, load_model(model, device))
-    if isinstance(model, Fit):
+    if hasattr(model, "estimate"):  # a `Fit`
         if model.estimate.own and not nodes.equals(model.panel.nodes):
             raise ValueError("this fit has a value for each of its own users; fit this panel anew")
         return "fit", partial(rollout.from_fit, model.estimate)
-    if isinstance(model, Rule | PaperFit):
-        values = (model if isinstance(model, Rule) else model.rule).on(nodes)
-        return "given rule", partial(rollout.from_rule, Rule(*values))
+    if isinstance(rule := getattr(model, "rule", model), Rule):  # the paper's fit has one
+        return "given rule", partial(rollout.from_rule, Rule(*rule.on(nodes)))
     if hasattr(model, "outlook"):
         return type(model).__name__, partial(neural.from_model, model)
     if callable(model):

@@ -15,6 +15,7 @@ from unigo.posts_network.features import Features
 
 # The weights of the pinball losses, beside that of the users' squared errors.
 OF_POSTS, OF_MEAN, OF_SPREAD = 1, 0.25, 0.1
+FAR = 20
 NORMAL_PINBALL = float(np.exp(-(SCORES**2) / 2).mean() / np.sqrt(2 * np.pi))  # if the deviation is 1
 
 
@@ -75,11 +76,11 @@ def loss(output: Output, given: Features, batch: Batch) -> Tensor:
 
 
 def _relative(pinball: Tensor, deviation: Tensor) -> Tensor:
-    """Like the logarithm of a pinball loss, but straight in it. The logarithm itself would forgive
-    rare large misses, and so teach intervals that are too narrow.
+    """Like the logarithm of a pinball loss, but nearly straight in it up to FAR times what the
+    network expects. The logarithm itself would forgive large misses, and teach narrow intervals.
     """
     expected = NORMAL_PINBALL * deviation.detach()
-    return pinball / expected + expected.log()
+    return FAR * (pinball / expected / FAR).log1p() + expected.log()
 
 
 def _mean_square(offsets: Tensor) -> Tensor:
@@ -94,7 +95,7 @@ def _pinball(truth: Tensor, quantiles: Tensor) -> Tensor:
 def _population(output: Output, rates: Tensor, sizes: list[int]) -> list[tuple[Tensor, Tensor]]:
     """The mean and the spread of a step's posts, each with its standard error, by the delta method."""
     assert output.correlation is not None and output.stretch is not None
-    rates = rates + 1e-6
+    rates = rates.clamp(1e-6, 1)
     posters = panel_sums(rates, sizes)
     repeats = torch.tensor(sizes, device=rates.device)
 

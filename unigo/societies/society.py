@@ -12,20 +12,21 @@ import numpy as np
 from unigo.data.ties import Ties
 from unigo.societies import opinions, posts
 from unigo.societies.chance import Chance
-from unigo.societies.dynamics import Habits, draw_habits, run
+from unigo.societies.dynamics import draw_habits, run
 from unigo.societies.friendships import draw_friends, draw_people
 from unigo.societies.news import draw_news
 from unigo.societies.records import record
 
 
 class Truth(NamedTuple):
-    """For one step of the history. Confidence and shock are in the units of the posts."""
+    """For one step of the history. The last three are in the units of the posts."""
 
     influence: float  # through the ties that were recorded
     selection: float
     stubbornness: float
     confidence: float
     shock: float  # the standard deviation of a person's own move
+    noise: float  # that of a post about the opinion held
 
 
 class Society(NamedTuple):
@@ -97,9 +98,18 @@ def draw_society(nodes: int, history: int, future: int, rng: np.random.Generator
 
     ties, recorded = record(course.spells, friends.weight, nodes, at_steps[:history], chance)
     share = course.shares[unseen : max(last, unseen + 1)].mean()
-    to_posts = said[:history].std() / (latent[:history].std() + 1e-9)
+    to_posts = said[:history].std() / (latent[:history].std() + 1e-9) + 1e-9
     moves = spread * np.sqrt(turns * np.mean((shocks + drifts)[unseen : last + 1] ** 2))
-    truth = _truth(habits, turns, share, recorded, people.selection, moves, to_posts)
+    # Over several turns, influence is the weight that friends' opinions have gained.
+    kept = 1 - float(habits.stubbornness.mean())
+    truth = Truth(
+        influence=recorded * (kept**turns - (kept - share) ** turns),
+        selection=people.selection,
+        stubbornness=1 - kept**turns,
+        confidence=to_posts * habits.confidence.mean(),
+        shock=to_posts * moves,
+        noise=_unexplained(said[:history], held[:history]),
+    )
     answers = len(measurement.cuts) + 1 if len(measurement.cuts) and not measurement.merged else 0
     attributes = np.column_stack([people.rooms, people.kinds])
     return Society(said, activity, is_seen, ties, attributes, answers, truth)
@@ -115,21 +125,9 @@ def _place_on_the_scale(noise: float, chance: Chance) -> tuple[float, float]:
     return whole / (1 + noise**2) ** 0.5, centre
 
 
-def _truth(
-    habits: Habits,
-    turns: int,
-    share: float,
-    recorded: float,
-    selection: float,
-    shock: float,
-    to_posts: float,
-) -> Truth:
-    """From one turn to one step. Influence is then the weight that friends' opinions have gained."""
-    kept = 1 - float(habits.stubbornness.mean())
-    return Truth(
-        influence=recorded * (kept**turns - (kept - share) ** turns),
-        selection=selection,
-        stubbornness=1 - kept**turns,
-        confidence=float(habits.confidence.mean()) * (to_posts + 1e-9),
-        shock=shock * to_posts,
-    )
+def _unexplained(posts: np.ndarray, opinions: np.ndarray) -> float:
+    """The standard deviation of the posts about their regression on the opinions."""
+    posts = posts - posts.mean()
+    opinions = opinions - opinions.mean()
+    slope = np.vdot(posts, opinions) / (np.vdot(opinions, opinions) + 1e-12)
+    return float(np.std(posts - slope * opinions))

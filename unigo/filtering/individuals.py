@@ -1,6 +1,6 @@
 """Each user's own stubbornness, confidence and noise, as far as the posts tell users apart.
 
-Each lane of the filter tries one value for everybody, and a user's own surprises then say how well
+Each lane of the filter tries one value for everybody, and a user's own innovations then say how well
 it suits them. The spread of values over the population is fitted too (empirical Bayes).
 """
 
@@ -12,14 +12,14 @@ from scipy.special import softmax
 
 from unigo.data.graphs import row_normalised
 from unigo.dynamics.simulation import LANES
-from unigo.fitting.likelihood import MOST_SCORED, Beliefs, Observed
-from unigo.fitting.parameters import INDEX
-from unigo.fitting.scoring import Point
+from unigo.filtering.likelihood import MOST_SCORED, State, Observed
+from unigo.filtering.parameters import INDEX
+from unigo.filtering.scoring import Point
 
 TOPS = {"stubbornness": 1.0, "confidence": 0.7}  # in the order of `Observed.own`
 FINE = 6 * LANES  # values on a grid
 QUANTILES = 16
-NOISY = 0.75  # posts whose surprises are this much noise say too little of any one user
+NOISY = 0.75  # posts whose innovations are this much noise say too little of any one user
 CLEAR_GAIN, GAIN_PER_USER = 10, 0.15  # in log-likelihood, for users to count as different
 PRIOR_POSTS = 8  # the population's noise counts as much as this many of a user's posts
 
@@ -46,14 +46,16 @@ def individuals(
     observed: Observed, values: np.ndarray, name: str, rough: Individuals | None
 ) -> Individuals:
     """Each user's value, leaning on the population's and on friends' if those foretell it."""
-    grid, everyone = _grid(values, name, FINE), np.ones_like(observed.is_scored)
+    grid = _grid(values, name, FINE)
+    everyone = np.ones_like(observed.is_scored)
     usual = values[getattr(INDEX, name)]
     if rough:  # most of the grid goes where the users are
         wide = rough.quantiles + np.linspace(-0.005, 0.005, QUANTILES)[:, None]
         found = usual + np.quantile(wide, np.linspace(0, 1, FINE - LANES))
         grid = np.sort([*_grid(values, name, LANES), *found.clip(0)])
     odds = softmax(_log_likelihoods(replace(observed, is_scored=everyone), values, name, grid), 1)
-    population, mixing = _population(odds[:: 1 + len(odds) // 5000]), row_normalised(observed.graph)
+    population = _population(odds[:: 1 + len(odds) // 5000])
+    mixing = row_normalised(observed.ties.ever())
 
     def joint(chances: np.ndarray, lean: float) -> np.ndarray:
         theirs = lean * (mixing @ chances)
@@ -66,24 +68,26 @@ def individuals(
     lean = max((0, 0.5, 0.9), key=lambda each: np.log(joint(chances, each).sum(axis=1)).sum())
     for _ in range(5 if lean else 0):
         chances = normalised(joint(chances, lean))
-    below, levels = chances.cumsum(axis=1)[:, :-1], (np.arange(QUANTILES) + 0.5) / QUANTILES
+    below = chances.cumsum(axis=1)[:, :-1]
+    levels = (np.arange(QUANTILES) + 0.5) / QUANTILES
     quantiles = np.stack([grid[(below < level).sum(axis=1)] for level in levels], dtype=np.float32)
     return Individuals(chances @ grid - usual, quantiles - np.float32(usual))
 
 
-def follow(observed: Observed, lanes: np.ndarray) -> tuple[Beliefs, np.ndarray]:
-    """One pass, for the last beliefs and for each user's loudness: the variance of their surprises
+def follow(observed: Observed, lanes: np.ndarray) -> tuple[State, np.ndarray]:
+    """One pass, for the last state and for each user's variance scale: the variance of their innovations
     over the model's, which is 1 for all if nobody stands out.
     """
-    beliefs, everyone = observed.first_beliefs(lanes), np.ones_like(observed.is_scored)
-    squares, _, counts = _sums(replace(observed, is_scored=everyone), lanes, beliefs, 1)[..., 0]
+    state = observed.first_state(lanes)
+    everyone = np.ones_like(observed.is_scored)
+    squares, _, counts = _sums(replace(observed, is_scored=everyone), lanes, state, 1)[..., 0]
     squares *= counts.sum() / (squares.sum() + 1e-30)
     # By chance alone, a sum of n squared normal scores has a variance of 2n.
     excess = ((squares - counts) ** 2 - 2 * counts).sum()
     if excess < 4 * np.sqrt((8 * counts**2 + 48 * counts).sum()) + 1e-9:
-        return beliefs, np.ones_like(counts)
+        return state, np.ones_like(counts)
     prior = PRIOR_POSTS + 2 * (counts * (counts + 2)).sum() / excess
-    return beliefs, (prior + squares) / (prior + counts)
+    return state, (prior + squares) / (prior + counts)
 
 
 def _grid(values: np.ndarray, name: str, points: int) -> np.ndarray:
@@ -94,7 +98,7 @@ def _grid(values: np.ndarray, name: str, points: int) -> np.ndarray:
 def _log_likelihoods(
     observed: Observed, values: np.ndarray, name: str, grid: np.ndarray
 ) -> np.ndarray:
-    """users × grid. Each user has their own noise, so that a loud one suits no value better."""
+    """users × grid. Each user has their own noise, so that a noisy one suits no value better."""
     sets = np.repeat(values[:, None], len(grid), axis=1)
     sets[getattr(INDEX, name)] = grid
     # Or a lane would make up for its misfit, with news that carries on and anchors that give way.
@@ -102,7 +106,7 @@ def _log_likelihoods(
     sets[INDEX.shock] += values[INDEX.drift]
     sets[INDEX.anchors] += values[INDEX.first_mood]
     parts = [
-        _sums(observed, some, observed.first_beliefs(some), LANES)
+        _sums(observed, some, observed.first_state(some), LANES)
         for some in np.split(sets, len(grid) // LANES, axis=1)
     ]
     squares, logs, counts = (np.hstack(part) for part in zip(*parts, strict=True))
@@ -110,20 +114,21 @@ def _log_likelihoods(
     return -(logs + (PRIOR_POSTS + counts) * np.log1p(squares / (PRIOR_POSTS * best))) / 2
 
 
-def _sums(observed: Observed, lanes: np.ndarray, beliefs: Beliefs, used: int) -> np.ndarray:
+def _sums(observed: Observed, lanes: np.ndarray, state: State, used: int) -> np.ndarray:
     """For each user and used lane: sums of squared scores and of log variances, and their number.
 
     It takes a few steps at a time, since a row for every post might not fit in memory.
     """
     steps, nodes = observed.posts.shape
-    sums, at_once = np.zeros((3, nodes, used), np.float32), 1 + MOST_SCORED // nodes
+    sums = np.zeros((3, nodes, used), np.float32)
+    at_once = 1 + MOST_SCORED // nodes
     for first in range(0, steps, at_once):
         some = replace(observed, posts=observed.posts[first : first + at_once])
-        rows = observed.advance(beliefs, lanes, first, some.posts, len(some.cells[0]))[..., :used]
-        # With the step's mean surprise put back, or others' misfit would count against a user.
+        rows = observed.advance(state, lanes, first, some.posts, len(some.cells[0]))[..., :used]
+        # With the step's mean innovation put back, or others' misfit would count against a user.
         common = rows[-len(some.posts) :][some.cells[0]]
-        misses, variances = (rows[: len(common)] + common).swapaxes(0, 1)
-        terms = misses**2 / variances, np.log(variances), np.ones_like(misses)
+        innovations, variances = (rows[: len(common)] + common).swapaxes(0, 1)
+        terms = innovations**2 / variances, np.log(variances), np.ones_like(innovations)
         is_later = (first + some.cells[0] > 0)[:, None]  # the first step owes nothing to the rule
         sums += [some.by_user(is_later * term) for term in terms]
     return sums

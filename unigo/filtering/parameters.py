@@ -25,8 +25,7 @@ class Parameters(NamedTuple):
     pull: Any = 0  # the neighbours' share in the mean, for a user of average ties who hears all
     stubbornness: Any = 0.1
     confidence: Any = UNBOUNDED
-    settled: Any = 0  # 1 if influence had run its course before the first step, and 0 if not begun
-    even: Any = 0  # 1 if self weights grow with users' ties, so that all give the same share
+    even: Any = 0  # how far self weights grow with users' ties; at 1, all give the same share
     alike: Any = 0  # how far what is learnt of friends' anchors carries over to one's own
     shared: Any = 0  # the same for their shocks
     fade: Any = 0.3  # the share of a flash that is left a step later
@@ -46,7 +45,7 @@ class Parameters(NamedTuple):
 
     def rule(self, usual: float, totals: Any) -> Rule:
         """The rule for users whose ties weigh `totals`, where the fit took `usual` for average."""
-        strength = totals if np.any(self.even) else usual
+        strength = usual + self.even * (totals - usual) if np.any(self.even) else usual
         pull = np.clip(self.pull, LEAST_PULL, 1)
         rule = {
             "stubbornness": np.clip(self.stubbornness, 0, 1),
@@ -57,10 +56,29 @@ class Parameters(NamedTuple):
         return Rule(**{name: v if v.ndim else float(v) for name, v in rule.items()})  # type: ignore[arg-type]
 
 
+def _table(variances: float, **values: float) -> np.ndarray:
+    """A number for each parameter."""
+    return np.array([values.get(name, variances) for name in Parameters._fields])
+
+
 INDEX = Parameters(*range(len(Parameters._fields)))
 VARIANCES = slice(INDEX.shock, None)
 # A pull may be negative, or its estimate could only err upwards where there is none.
-LOWEST = Parameters(-0.5, 0, 0.01, 0, 0, -2, -2, 0, 0.02).array()
-HIGHEST = Parameters(1, 0.95, UNBOUNDED, 1, 1, 10, 10, 0.9, 1, *[1] * 8).array()
+LOWEST = _table(0, pull=-0.9, confidence=0.01, alike=-2, shared=-2, turning=0.02)
+HIGHEST = _table(1, stubbornness=0.95, confidence=UNBOUNDED, alike=10, shared=10, fade=0.9)
 # A weak normal prior about the defaults settles what the data leaves open.
-PRIOR_DEVIATION = Parameters(0.5, 0.4, 10, 1, 1, 1.5, 1.5, 0.3, 0.35, *[0.2] * 8).array()
+PRIOR_DEVIATION = _table(
+    0.2,
+    pull=0.5,
+    stubbornness=0.4,
+    confidence=1e3,
+    even=1,
+    alike=1.5,
+    shared=1.5,
+    fade=0.3,
+    turning=0.35,
+)
+# The most that a search moves each in one go.
+LONGEST_MOVES = _table(
+    1, pull=0.3, stubbornness=0.3, confidence=0.1, alike=1.5, shared=1.5, fade=0.3, turning=0.3
+)

@@ -10,8 +10,8 @@ import numpy as np
 
 from unigo.data.common import common_part, without_group_means
 from unigo.data.ties import Ties
-from unigo.influence import products as at
-from unigo.influence.products import Products, products
+from unigo.influence_network import products as at
+from unigo.influence_network.products import Products, products
 
 HOPS = np.array([0, at.ONE_HOP, at.TWO_HOPS, at.THREE_HOPS])
 PAST = np.arange(at.LATER)
@@ -43,6 +43,8 @@ CORRELATED = [
 ]
 # Beyond these sizes, the network takes a panel for one of these sizes, and is no surer of it.
 MOST_ROWS, MOST_USERS, MOST_STEPS = 20_000, 2000, 400
+# The summaries are those of each span and of all spans together, and then those of the panel.
+SPANS, SPAN_SUMMARIES, PANEL_SUMMARIES = len(at.SPANS) + 1, 215, 59
 
 
 class Summary(NamedTuple):

@@ -7,16 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from unigo.dynamics.rule import Rule
-from unigo.fitting import filter
-from unigo.fitting.individuals import QUANTILES, TOPS, Individuals, differ, follow, individuals
-from unigo.fitting.likelihood import LENIENT, Beliefs, Observed
-from unigo.fitting.news import LEVEL, news_ahead
-from unigo.fitting.parameters import LEAST_VARIANCE, Parameters
-from unigo.fitting.scoring import Point, descend
-from unigo.fitting.search import CLEAR_GAIN, Peaks, likeliest, with_either_self_weight
+from unigo.filtering import filter
+from unigo.filtering.individuals import QUANTILES, TOPS, Individuals, differ, follow, individuals
+from unigo.filtering.likelihood import State, Observed
+from unigo.filtering.news import LEVEL, news_ahead
+from unigo.filtering.parameters import LEAST_VARIANCE, Parameters
+from unigo.filtering.scoring import Point, descend
+from unigo.filtering.search import likeliest
+from unigo.influence_network.network import Unknowns
 
-EXACT = 0.3  # noise in posts, as a share of a surprise's variance, that is as good as none
-PURE = dict.fromkeys("even alike shared drift post_noise first_mood flash trend".split(), 0.0)
 LEAST_GAIN = 1  # in log-likelihood, for each user; a value of one's own gains 0.5 by chance
 MOST_ROUNDS = 6
 
@@ -35,16 +34,16 @@ class Estimate:
         return self.observed.alone(self.parameters._replace(pull=max(self.parameters.pull, 0)))
 
     @cached_property
-    def _followed(self) -> tuple[Beliefs, np.ndarray]:
+    def _followed(self) -> tuple[State, np.ndarray]:
         return follow(self.observed, self.lane)
 
     @property
-    def beliefs(self) -> Beliefs:
+    def state(self) -> State:
         """After the last step."""
         return self._followed[0]
 
     @property
-    def loudness(self) -> np.ndarray:
+    def variance_scale(self) -> np.ndarray:
         return self._followed[1]
 
     @cached_property
@@ -69,35 +68,36 @@ class Estimate:
 
     def ahead(self, horizon: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each later step, the mean and variance of each user's post."""
-        beliefs, steps = Beliefs(*(part.copy() for part in self.beliefs)), len(self.observed.posts)
-        for step, news in enumerate(self.news(horizon), steps):
-            self.observed.advance(beliefs, self.lane, step, self._silence)
-            yield self.as_posts(beliefs.users[:, filter.X, 0], beliefs.users[:, filter.XX, 0], news)
+        state = self.state.copy()
+        for step, news in enumerate(self.news(horizon), len(self.observed.posts)):
+            self.observed.advance(state, self.lane, step, self._silence)
+            yield self.as_posts(state.users[:, filter.X, 0], state.users[:, filter.XX, 0], news)
 
     def news(self, horizon: int) -> Iterator[tuple[float, float]]:
-        return news_ahead(self.beliefs.news, self.lane, len(self.observed.posts), horizon)
+        return news_ahead(self.state.news, self.lane, len(self.observed.posts), horizon)
 
     def as_posts(
         self, mean: np.ndarray, variance: np.ndarray, news: tuple[float, float]
     ) -> tuple[np.ndarray, np.ndarray]:
         """From the mean and variance of held opinions, and of the news, to those of posts."""
-        return mean + news[0], self.loudness * (variance + self.parameters.post_noise) + news[1]
+        return mean + news[0], self.variance_scale * (variance + self.parameters.post_noise) + news[1]
 
     def held(self) -> np.ndarray:
         """steps × nodes: each opinion with the lasting news, given later posts as well as earlier.
 
         This is Rauch, Tung and Striebel's smoother, kept node by node as the filter is.
         """
-        observed, beliefs = self.observed, self.observed.first_beliefs(self.lane)
+        observed = self.observed
+        state = observed.first_state(self.lane)
         alpha = self.parameters.stubbornness + observed.own[:, 0]
         means, levels, links = [], [], []
         for step, posts in enumerate(observed.posts):
-            observed.advance(beliefs, self.lane, step, posts[None])
-            after = Beliefs(*(part.copy() for part in beliefs))
+            observed.advance(state, self.lane, step, posts[None])
+            after = state.copy()
             observed.advance(after, self.lane, step + 1, self._silence)
-            now, then = beliefs.users[..., 0].astype(float), after.users[..., 0].astype(float)
-            means.append(beliefs.users[:, [filter.X, filter.B], 0])
-            levels.append(beliefs.news[0, 0, LEVEL])
+            now, then = (each.users[..., 0].astype(float) for each in (state, after))
+            means.append(state.users[:, [filter.X, filter.B], 0])
+            levels.append(state.news[0, 0, LEVEL])
             links.append(
                 (_smoothing_gain(now, then, alpha), after.users[:, [filter.X, filter.B], 0])
             )
@@ -120,45 +120,31 @@ def _smoothing_gain(now: np.ndarray, then: np.ndarray, alpha: np.ndarray) -> np.
 
 
 def estimate(
-    observed: Observed, given: Mapping[str, float], work: float, enough: float
-) -> tuple[Estimate, Peaks]:
-    """Fit the parameters that are not `given`, on a sample of about `work` ties × steps."""
-    found = _with_individuals(observed, given, work, enough)
-    best = found[1].best
-    if best.parameters.post_noise > EXACT * best.typical or not best.influence_slopes.any():
-        return found
-    if not found[0].own and best.parameters.shock > 10 * best.parameters.drift:
-        return found  # its moves are real shocks
-    # Without noise, the terms for confounders can follow a run's smooth paths, and hide its rule.
-    pure = _with_individuals(replace(observed, strictness=LENIENT), {**PURE, **given}, work, enough)
-    rival = Point(replace(best.observed, strictness=LENIENT), best.values, best.fixed, best.typical)
-    return pure if pure[1].best.loss < rival.loss - CLEAR_GAIN else found
+    observed: Observed, guess: Unknowns, given: Mapping[str, float], work: float, enough: float
+) -> tuple[Estimate, Point]:
+    """Fit the parameters that are not `given`, on a sample of about `work` ties × steps.
 
-
-def _with_individuals(
-    observed: Observed, given: Mapping[str, float], work: float, enough: float
-) -> tuple[Estimate, Peaks]:
-    best, rivals = likeliest(observed.sample(work), given, enough)
+    guess: the influence network's histograms. enough: a gain that is not worth another pass.
+    """
+    best = likeliest(observed.sample(work), guess, given, enough)
+    found = Estimate(observed, best.parameters), best
     is_bounded = best.parameters.confidence < 1
     names = [name for name in ["confidence"] * is_bounded + ["stubbornness"] if name not in given]
-    found = Estimate(observed, best.parameters), Peaks(best, rivals)
-    # One at most, and confidence first, since stubbornness can make up for a wrong one.
+    # Users may differ in one at most: confidence first, since stubbornness can make up for it.
     if not (name := next((name for name in names if differ(best, name)), "")):
         return found
-    own, point, worthwhile = None, best, LEAST_GAIN * best.observed.is_scored.sum()
+    worthwhile = LEAST_GAIN * best.observed.is_scored.sum()
+    own = None
+    point = best
     for _ in range(MOST_ROUNDS):  # each is sharper, since less passes for noise in it
         before = point.loss
         own = individuals(observed, point.values, name, own)
         departures = np.outer(own.quantiles[QUANTILES // 2], [each == name for each in TOPS])
-        varied = replace(
-            observed, own=departures.astype(np.float32), strictness=best.observed.strictness
-        )
-        point = descend(
-            Point(varied.sample(work), point.values, {name, *best.fixed}, best.typical), enough
-        )
-        point = with_either_self_weight(point, given, enough).best
-        if point.loss < min(found[1].best.loss, best.loss - worthwhile):
-            found = Estimate(varied, point.parameters, {name: own}), Peaks(point, [])
+        varied = replace(observed, own=departures.astype(np.float32))
+        point = point.changed(observed=varied.sample(work), fixed={name, *best.fixed})
+        point = descend(point, enough)
+        if point.loss < min(found[1].loss, best.loss - worthwhile):
+            found = Estimate(varied, point.parameters, {name: own}), point
         if before - point.loss < worthwhile / 4 or point.typical < 10 * LEAST_VARIANCE:
             break
     return found

@@ -36,14 +36,7 @@ def products(posts: np.ndarray, ties: Ties) -> Products:
     """Of standardised posts, steps × nodes, with NaN for silence."""
     seen = ~np.isnan(posts)
     found = Products(np.zeros((len(SPANS), COLUMNS, COLUMNS)), np.zeros(len(SPANS)), np.zeros((3, 6)))
-    weights = ties.weights / (ties.weights.mean() if len(ties.weights) else 1)
-    spells = (
-        ties.indptr.astype(np.uint32),
-        ties.speakers.astype(np.uint32),
-        weights.astype(np.float32),
-        ties.starts.astype(np.int32),
-        ties.ends.astype(np.int32),
-    )
+    spells = ties.compact(ties.weights.mean() if len(ties.weights) else 1)
     # The sum and the number of each user's posts that are still to come.
     later = np.column_stack([posts.sum(axis=0, where=seen), seen.sum(axis=0)]).astype(np.float32)
     spans = np.searchsorted(SPANS, np.arange(len(posts)), "right") - 1

@@ -11,11 +11,11 @@ from scipy import sparse
 from unigo.dynamics.rule import Rule
 from unigo.dynamics.simulation import LANES, run_rules
 from unigo.dynamics.streams import FIRST_FUTURE
-from unigo.fitting import filter
-from unigo.fitting.estimate import Estimate
-from unigo.fitting.individuals import QUANTILES
-from unigo.fitting.news import LEVEL
-from unigo.fitting.parameters import LEAST_VARIANCE
+from unigo.filtering import filter
+from unigo.filtering.estimate import Estimate
+from unigo.filtering.individuals import QUANTILES
+from unigo.filtering.news import LEVEL
+from unigo.filtering.parameters import LEAST_VARIANCE
 
 MOST_DRAWS = 96
 STEPS_AT_ONCE, CELLS_AT_ONCE = 32, 1e8
@@ -64,8 +64,8 @@ def draw_futures(
     seed: int,
 ) -> Futures:
     """One future for each rule, with the users' opinions and own parameters drawn as well."""
-    users = estimate.beliefs.users[..., 0].T
-    level, nodes = np.float32(estimate.beliefs.news[0, 0, LEVEL]), users.shape[1]
+    users = estimate.state.users[..., 0].T
+    level, nodes = np.float32(estimate.state.news[0, 0, LEVEL]), users.shape[1]
     # In opposite pairs, so that few draws give a steady mean.
     first, second = (
         np.vstack([half, -half])[: len(rules)]
@@ -88,7 +88,7 @@ def simulated(
     estimate: Estimate, futures: Futures, horizon: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """As `Estimate.ahead`, but from the futures' own mean and variance."""
-    level, fitted = float(estimate.beliefs.news[0, 0, LEVEL]), estimate.parameters
+    level, fitted = float(estimate.state.news[0, 0, LEVEL]), estimate.parameters
     moments = (
         each
         for runs in futures.run(horizon)

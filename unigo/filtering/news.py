@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from numba import njit
 
-from unigo.fitting.parameters import INDEX, Parameters
+from unigo.filtering.parameters import INDEX, Parameters
 
 LEVEL, SLOPE, FLASH = range(3)
 FADE, LEVEL_VARIANCE, FLASH_VARIANCE, TREND = INDEX.fade, INDEX.level, INDEX.flash, INDEX.trend

@@ -1,0 +1,1 @@
+"""The rule as a state-space model: its Kalman filter, its likelihood, and its futures."""

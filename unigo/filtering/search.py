@@ -1,0 +1,96 @@
+"""Find the likeliest parameters, starting from the influence network's estimates.
+
+The search is made with a bound on confidence and without, as far as the network thinks each
+possible. Where posts may be exact, it fits the bare rule first, and then frees the rest.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from unigo.dynamics.simulation import LANES
+from unigo.filtering.likelihood import Observed
+from unigo.filtering.parameters import UNBOUNDED, Parameters
+from unigo.filtering.scoring import Point, descend
+from unigo.influence_network.network import Unknowns
+
+POSSIBLE = 0.1  # the least chance that the network must give a kind of rule for it to be tried
+EXACT = 0.05  # noise in posts, in their standard deviations, that may be none at all
+# What the simulator's own rule lacks.
+BEYOND_THE_RULE = "even alike shared drift post_noise first_mood level flash trend".split()
+BARE = dict.fromkeys(BEYOND_THE_RULE, 0.0) | {"fade": 0.3, "turning": 0.5}
+
+
+def likeliest(
+    observed: Observed, guess: Unknowns, given: Mapping[str, float], enough: float
+) -> Point:
+    """The parameters, but for those `given`. `guess` has the network's histograms."""
+    bounded = 0 if "confidence" in given else 1 - guess.confidence.chances[-1]
+    bounds = [UNBOUNDED] if bounded < 1 - POSSIBLE else []
+    if bounded > POSSIBLE:
+        bounds.append(min(0.9, float(guess.confidence.quantile(bounded / 2))))
+    points = [_from(observed, guess, bound, given, enough) for bound in bounds]
+    return min(points, key=_criterion)
+
+
+def is_bare(point: Point) -> bool:
+    """Whether the simulator's own rule, with no noise in posts, is all that the fit needed."""
+    return BARE.keys() <= set(point.fixed)
+
+
+def _criterion(point: Point) -> float:
+    """Half of Schwarz's information criterion, in which each free parameter has a price."""
+    return point.loss + point.free.sum() * np.log(len(point.observed.weights)) / 2
+
+
+def _from(
+    observed: Observed, guess: Unknowns, bound: float, given: Mapping[str, float], enough: float
+) -> Point:
+    start = _start(observed, guess)._replace(confidence=bound)._replace(**given)
+    typical = start.shock + start.post_noise
+    # One pass has lanes for all parameters but one.
+    fixed = {"confidence" if bound == UNBOUNDED else "turning", *given}
+    if guess.noise.quantile(POSSIBLE) > EXACT * guess.noise.unit:
+        return _climb(Point(observed, start.array(), fixed, typical), enough)
+    plain = start._replace(**BARE, shock=typical)._replace(**given)
+    bare = _climb(Point(observed, plain.array(), {*BARE, *fixed}, typical), enough)
+    return min(bare, _climb(bare.changed(fixed=fixed), enough), key=_criterion)
+
+
+def _start(observed: Observed, guess: Unknowns) -> Parameters:
+    """The network's medians, and small shares of a move for what it does not estimate."""
+    median = Unknowns(*(float(each.quantile(0.5)) for each in guess))
+    move = median.shock**2 + median.noise**2 + (guess.shock.unit / 100) ** 2
+    stubbornness = min(median.stubbornness, 0.9)
+    return Parameters(
+        pull=np.clip(median.influence / (1 - stubbornness), -0.5, 0.95),
+        stubbornness=stubbornness,
+        shock=0.9 * median.shock**2 + move / 100,
+        drift=0.1 * median.shock**2,
+        post_noise=median.noise**2 + move / 100,
+        anchors=max(guess.shock.unit**2 - move, guess.shock.unit**2 / 20),
+        first_mood=move / 10,
+        level=move / 200,
+        flash=move / 100,
+        trend=move / 100 / len(observed.posts) ** 2,
+    )
+
+
+def _climb(point: Point, enough: float) -> Point:
+    """Where opinions are known closely, the loss is rugged in confidence and has no slope there.
+    Ever finer rows of values then take turns with the other parameters.
+    """
+    point = descend(point, enough)
+    half_width = point.parameters.confidence / 2
+    while "confidence" not in point.fixed and half_width > 3 * point.state_variance**0.5:
+        line = point.parameters.confidence + np.linspace(-half_width, half_width, LANES - 1)
+        sets = point.parameters._replace(confidence=line).array()
+        losses = point.observed.losses(sets)
+        lowest = np.flatnonzero(losses <= losses.min() + 0.01)
+        best = lowest[len(lowest) // 2]
+        if best != len(line) // 2:
+            point = descend(point.changed(values=sets[:, best]), enough)
+        if 0 < best < len(line) - 1 or len(lowest) > 1 or not 0.02 < line[best] < 1:
+            half_width /= 4
+        half_width = min(half_width, point.parameters.confidence / 2)
+    return point
