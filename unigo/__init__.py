@@ -8,6 +8,7 @@ from unigo.dynamics.outcomes import outcome
 from unigo.dynamics.rule import Deffuant, Rule
 from unigo.dynamics.simulation import simulate, sweep
 from unigo.evaluation.scores import evaluate
+from unigo.fitting.fit import Fit, fit
 from unigo.forecasting.forecast import Forecast, forecast
 from unigo.reading.reader import read
 

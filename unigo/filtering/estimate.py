@@ -54,11 +54,12 @@ class Estimate:
 
     @cached_property
     def rule(self) -> Rule:
+        return self.rule_of(self.parameters)
+
+    def rule_of(self, parameters: Parameters) -> Rule:
         """With a value for each user in those parameters in which users differ."""
-        rule = self.parameters.rule(*self.strengths)
-        values = {
-            name: getattr(self.parameters, name) + own.means for name, own in self.own.items()
-        }
+        rule = parameters.rule(*self.strengths)
+        values = {name: getattr(parameters, name) + own.means for name, own in self.own.items()}
         return replace(rule, **{name: each.clip(0, 1) for name, each in values.items()})
 
     def differences(self) -> str:
@@ -70,7 +71,7 @@ class Estimate:
         """For each later step, the mean and variance of each user's post."""
         state = self.state.copy()
         for step, news in enumerate(self.news(horizon), len(self.observed.posts)):
-            self.observed.advance(state, self.lane, step, self._silence)
+            self.observed.advance(state, self.lane, step, self.silence)
             yield self.as_posts(state.users[:, filter.X, 0], state.users[:, filter.XX, 0], news)
 
     def news(self, horizon: int) -> Iterator[tuple[float, float]]:
@@ -81,6 +82,10 @@ class Estimate:
     ) -> tuple[np.ndarray, np.ndarray]:
         """From the mean and variance of held opinions, and of the news, to those of posts."""
         return mean + news[0], self.variance_scale * (variance + self.parameters.post_noise) + news[1]
+
+    def latest(self) -> np.ndarray:
+        """Each opinion at the last step, with the lasting news."""
+        return self.state.users[:, filter.X, 0] + np.float32(self.state.news[0, 0, LEVEL])
 
     def held(self) -> np.ndarray:
         """steps × nodes: each opinion with the lasting news, given later posts as well as earlier.
@@ -94,7 +99,7 @@ class Estimate:
         for step, posts in enumerate(observed.posts):
             observed.advance(state, self.lane, step, posts[None])
             after = state.copy()
-            observed.advance(after, self.lane, step + 1, self._silence)
+            observed.advance(after, self.lane, step + 1, self.silence)
             now, then = (each.users[..., 0].astype(float) for each in (state, after))
             means.append(state.users[:, [filter.X, filter.B], 0])
             levels.append(state.news[0, 0, LEVEL])
@@ -107,7 +112,7 @@ class Estimate:
         return np.array([mean[:, 0] + level for mean, level in zip(means, levels, strict=True)])
 
     @cached_property
-    def _silence(self) -> np.ndarray:
+    def silence(self) -> np.ndarray:
         return np.full_like(self.observed.posts[:1], np.nan)
 
 

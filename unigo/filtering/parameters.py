@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unigo.dynamics.rule import Rule
+from unigo.dynamics.rule import Repulsion, Rule
 
 UNBOUNDED = 4.0  # a confidence that no gap comes near
 LEAST_VARIANCE = 1e-9  # float32 cannot follow a run more closely
@@ -54,6 +54,11 @@ class Parameters(NamedTuple):
             "self_weight": strength * (1 - pull) / pull,
         }
         return Rule(**{name: v if v.ndim else float(v) for name, v in rule.items()})  # type: ignore[arg-type]
+
+    def signed_rule(self, usual: float, totals: Any) -> Rule:
+        """As `rule`, but one that repels if the pull is negative."""
+        rule = self._replace(pull=abs(self.pull)).rule(usual, totals)
+        return Repulsion(**vars(rule)) if self.pull < 0 else rule
 
 
 def _table(variances: float, **values: float) -> np.ndarray:

@@ -30,13 +30,15 @@ class Quantiles(NamedTuple):
             low, high = self.values.take(cells), self.values.take(cells + users)
         return (low + share * (high - low)).clip(0, 1)
 
-    def chance_above(self, line: float) -> np.ndarray:
-        if line >= 1:
-            return np.zeros(self.values.shape[1])
-        line += JUST_ABOVE
-        below = (self.values[1:-1] <= line).sum(axis=0)
-        low, high = np.take_along_axis(self.values, np.stack([below, below + 1]), axis=0)
-        return ndtr(-SCORES[below] - np.diff(SCORES)[below] * (line - low) / (high - low + 1e-12))
+    def chance_above(self, line: float, moves: np.ndarray | None = None) -> np.ndarray:
+        """For each user; or for each of draws × users `moves` of their posts."""
+        users = self.values.shape[1]
+        lines = line + JUST_ABOVE - (np.zeros(users) if moves is None else moves)
+        below = sum((known <= lines for known in self.values[1:-1]), np.zeros(lines.shape, np.uint8))
+        cells = below * np.intp(users) + np.arange(users)
+        low, high = self.values.take(cells), self.values.take(cells + users)
+        scores = SCORES[below] + np.diff(SCORES)[below] * (lines - low) / (high - low + 1e-12)
+        return ndtr(-scores) * (line < 1)
 
     def variance(self) -> np.ndarray:
         values = self.values.clip(0, 1)
@@ -55,9 +57,9 @@ class Quantiles(NamedTuple):
             values += room * (MEAN @ (mean - values) / (MEAN @ room + 1e-12)).clip(-1, 1)
         return Quantiles(values)
 
-    def moved(self, before: np.ndarray, after: np.ndarray) -> "Quantiles":
-        """For users whose opinions have changed from `before` to `after`."""
-        return Quantiles(self.values + (after - before))
+    def if_moved(self, means: np.ndarray, line: float) -> tuple[np.ndarray, np.ndarray]:
+        """The chance above `line` and the variance, for each row of means. The first is this one's."""
+        return self.chance_above(line, means - means[0]), np.tile(self.variance(), (len(means), 1))
 
     def rounded(self, answers: int) -> "Chances":
         """Each post as the nearest of so many answers."""
@@ -94,23 +96,27 @@ class Chances(NamedTuple):
     def with_mean(self, mean: np.ndarray) -> "Chances":
         """The nearest chances that have this mean: p(a)·exp(θ·a), by exponential tilting."""
         chances = self.values + np.float32(1e-7)
+        chances /= chances.sum(axis=0)
         answers = self.answers[:, None]
         wanted = mean.clip(1e-6, 1 - 1e-6)
+        users = np.arange(len(wanted))
         for attempt in range(60):  # Newton's method on the log-odds, in ever shorter moves
-            chances = chances / chances.sum(axis=0)
-            found = self.answers @ chances
-            if np.abs(found - wanted).max(initial=0) < 1e-5:
+            users = users[np.abs(self.answers @ chances[:, users] - wanted[users]) > 3e-6]
+            if not len(users):
                 break
-            rest = (1 - self.answers) @ chances
-            variance = (chances * (answers - found) ** 2).sum(axis=0)
-            move = np.log(wanted * rest / ((1 - wanted) * found)) * found * rest / (variance + 1e-20)
+            some, goal = chances[:, users], wanted[users]
+            found, rest = self.answers @ some, (1 - self.answers) @ some
+            variance = (some * (answers - found) ** 2).sum(axis=0) + 1e-20
+            move = np.log(goal * rest / ((1 - goal) * found)) * found * rest / variance
             longest = 4 * (len(answers) - 1) / (1 + attempt / 2)
-            chances *= np.exp(move.clip(-longest, longest) * (answers - found))
+            some *= np.exp(move.clip(-longest, longest) * (answers - found))
+            chances[:, users] = some / some.sum(axis=0)
         return Chances(chances)
 
-    def moved(self, before: np.ndarray, after: np.ndarray) -> "Chances":
-        """For users whose opinions have changed from `before` to `after`."""
-        return self.with_mean(after)
+    def if_moved(self, means: np.ndarray, line: float) -> tuple[np.ndarray, np.ndarray]:
+        """The chance above `line` and the variance, for each row of means. The first is this one's."""
+        tilted = Chances(np.tile(self.values, len(means))).with_mean(means.ravel())
+        return tilted.chance_above(line).reshape(means.shape), tilted.variance().reshape(means.shape)
 
     def _cuts(self) -> np.ndarray:
         """The scores that part the answers."""

@@ -35,6 +35,7 @@ class Habits(NamedTuple):
     answers: int  # if opinions are held as answers of a rating scale, how many there are; else 0
     margin: float  # how far beyond the scale's ends an opinion may go
     turnover: float  # the chance that a tie ends, and another takes its place
+    is_growing: bool  # whether ties never end, so that new ones only fill empty slots
     falling_out: float  # how much a gap of one standard deviation raises that chance's logarithm
     shock_sharing: tuple[int, float]
     drift_sharing: tuple[int, float]
@@ -56,6 +57,7 @@ def draw_habits(nodes: int, steps: int, turns: int, spread: float, chance: Chanc
         stubbornness = min(0.95, stubbornness - 1.5 * pull)
     confidence = spread * chance.log_uniform(0.25, 2.5)
     is_bounded = pull > 0 and chance.flip(0.15 if chance.clutter else 0.7)
+    is_changing = chance.flip(0.5 if steps < 8 else 0.2)
     pace = min(1, 6 / steps) ** chance.uniform(0.3, 1)
     return Habits(
         pull=_varied(np.sign(pull) * _per_turn(abs(pull), turns), nodes, chance),
@@ -64,7 +66,8 @@ def draw_habits(nodes: int, steps: int, turns: int, spread: float, chance: Chanc
         is_even=chance.flip(0.7 if chance.clutter else 0.2),
         answers=0,
         margin=1.0 if chance.has(0.8) else 0.0,
-        turnover=chance.maybe(0.55 if steps < 8 else 0.2, chance.uniform(0.05, 1) * pace) / turns,
+        turnover=is_changing * chance.uniform(0.05, 1) * pace / turns,
+        is_growing=is_changing and chance.flip(0.1 if steps < 8 else 0.35),
         falling_out=chance.maybe(0.3, chance.uniform(0, 1.2)),
         shock_sharing=draw_sharing(chance, 0.4),
         drift_sharing=draw_sharing(chance, 0.45),
@@ -174,8 +177,10 @@ def _choose_anew(
     standardised = x / np.float32(x.std() + 1e-9)
     for i in range(len(x)):
         for slot in range(friends.first[i], friends.first[i + 1]):
+            if habits.is_growing and friends.friend[slot] != NOBODY:
+                continue
             ending = habits.turnover
-            if habits.falling_out:
+            if habits.falling_out and friends.friend[slot] != NOBODY:
                 gap = abs(standardised[i] - standardised[friends.friend[slot]])
                 ending *= np.exp(habits.falling_out * (gap - 1))
             if rng.random() < ending:

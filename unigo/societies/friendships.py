@@ -38,6 +38,7 @@ class Friends(NamedTuple):
 def draw_people(nodes: int, chance: Chance) -> People:
     room_size = int(chance.log_uniform(4, 80))
     strength = chance.uniform(0, 3) if chance.flip(0.75) else chance.uniform(3, 7)
+    strength *= -0.4 if chance.flip(0.07) else 1
     return People(
         rooms=np.arange(nodes) // room_size,
         kinds=chance.rng.integers(chance.pick(2, 2, 3, 5), size=nodes),
@@ -51,8 +52,11 @@ def draw_people(nodes: int, chance: Chance) -> People:
     )
 
 
-def draw_friends(people: People, opinions: np.ndarray, chance: Chance) -> Friends:
-    """The first ties: a few friends each, or whole rooms as cliques, or none at all."""
+def draw_friends(people: People, opinions: np.ndarray, filled: float, chance: Chance) -> Friends:
+    """The first ties: a few friends each, or whole rooms as cliques, or none at all.
+
+    filled: the share of the slots that hold a friend from the start.
+    """
     nodes = len(opinions)
     if np.count_nonzero(people.rooms == 0) <= 16 and chance.flip(0.2):
         return _cliques(people.rooms)
@@ -66,6 +70,7 @@ def draw_friends(people: People, opinions: np.ndarray, chance: Chance) -> Friend
     weights = chance.lognormal(1.2, slots) if chance.flip(0.15) else np.ones(slots, np.float32)
     friends = Friends(first, np.full(slots, NOBODY), np.zeros(slots, bool), weights)
     _fill(friends, people, opinions, chance.rng)
+    friends.friend[chance.rng.random(slots) >= filled] = NOBODY
     return friends
 
 
@@ -98,7 +103,7 @@ def choose_friend(
     """Fill one of i's slots with one of several acquaintances, each by their odds."""
     chosen = NOBODY
     total = 0.0
-    for _ in range(6 + int(8 * people.selection)):  # the choosy must meet more to find their like
+    for _ in range(6 + int(8 * abs(people.selection))):  # the choosy must meet more to find their like
         j = _acquaintance(friends, people, i, rng)
         log_odds = people.fame[j] + people.same_kind * (people.kinds[i] == people.kinds[j])
         odds = np.exp(log_odds - people.selection * abs(opinions[i] - opinions[j]))
