@@ -17,6 +17,7 @@ dependencies:
   - optuna>=4.4
   - pandas>=3.0
   - pooch>=1.8
+  - pot>=0.9.5
   - psutil>=5.9
   - pyarrow>=17
   - pyreadstat>=1.3
@@ -36,7 +37,6 @@ dependencies:
   # The checks
   - hypothesis>=6.100
   - mypy>=1.10
-  - pot>=0.9.5
   - pytest>=8.2
   - pytest-xdist>=3.6
   - ruff>=0.8

@@ -1,5 +1,4 @@
 import numpy as np
-import ot
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -19,16 +18,23 @@ def test_mwd_is_a_distance_and_not_its_square_even_for_integers():
     assert metrics.mwd([[0], [1]], [[1], [0]]) == 0
 
 
-@given(st.integers(0, 1000))
-def test_distances_match_pot_on_each_users_and_each_steps_posts(seed):
+def by_sorting(predicted, truth):
+    """W₂ between two samples of one size: match them in sorted order."""
+    return np.sqrt(np.mean((np.sort(predicted) - np.sort(truth)) ** 2))
+
+
+@given(st.integers(0, 1000), st.sampled_from([1, 13, 1000]))
+def test_distances_match_sorted_samples_of_each_users_and_each_steps_posts(seed, batch):
     truth, predicted = noisy_posts(6, 5, 0.6, seed), np.random.default_rng(seed).random((6, 5))
 
-    def by_pot(guesses, reals):
+    def by_row(guesses, reals):
         pairs = [(g[~np.isnan(r)], r[~np.isnan(r)]) for g, r in zip(guesses, reals, strict=True)]
-        return np.mean([ot.wasserstein_1d(g, r, p=2) ** 0.5 for g, r in pairs if len(r)])
+        return np.mean([by_sorting(g, r) for g, r in pairs if len(r)])
 
-    assert metrics.mwd(predicted, truth) == pytest.approx(by_pot(predicted.T, truth.T))
-    assert metrics.population_distance(predicted, truth) == pytest.approx(by_pot(predicted, truth))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(metrics, "CELLS_AT_ONCE", batch)
+        distances = metrics.mwd(predicted, truth), metrics.population_distance(predicted, truth)
+    assert distances == pytest.approx((by_row(predicted.T, truth.T), by_row(predicted, truth)))
 
 
 def test_pinball_and_coverage():
@@ -52,8 +58,8 @@ def test_what_cannot_be_scored_is_refused(metric, predicted, truth, message):
         metric(predicted, truth)
 
 
-def test_draws_of_the_population_are_pooled_as_pot_would():
+def test_draws_of_the_population_are_pooled():
     truth, draws = noisy_posts(1, 9, 0.7), np.random.default_rng(0).random((4, 1, 9))
     seen = ~np.isnan(truth)
-    expected = ot.wasserstein_1d(draws[:, seen].ravel(), truth[seen], p=2) ** 0.5
+    expected = by_sorting(draws[:, seen].ravel(), truth[seen].repeat(4))
     assert metrics.population_distance(draws, truth) == pytest.approx(expected)
