@@ -249,10 +249,10 @@ def test_with_the_true_gate_the_gated_network_runs_and_replays_the_rule():
     run = unigo.simulate(graph, unigo.Rule(0.02, 0.25), 99)
     model, batch = build("unigo-gated"), Batch([window(run.values, run.adjacency, 10, 100)])
     wrong, true = ((torch.arange(gated.BINS + 1) < bins).float() for bins in (40, 25))
-    reading = model.read(batch)._replace(gate=true.repeat(30, 1), stubbornness=torch.tensor(0.02))
+    reading = model.infer(batch)._replace(gate=true.repeat(30, 1), stubbornness=torch.tensor(0.02))
     assert (batch.targets[:, -1] - batch.inputs[:, -1]).abs().max() > 0.005
     assert_close(model.roll_out(batch, reading), batch.targets, atol=1e-5, rtol=0)
-    misfits = model.replay(batch, torch.stack([wrong, true], 1), torch.tensor([0.02, 0.5]))
+    misfits = model.log_errors(batch, torch.stack([wrong, true], 1), torch.tensor([0.02, 0.5]))
     errors = misfits.exp().mean(0) - 1e-5
     assert errors[1, 0] < 1e-8 and errors.flatten().sort().values[1] > 1e-4
 
@@ -263,11 +263,11 @@ def test_each_ablation_of_the_gated_network_removes_its_part():
     far = Batch([one._replace(inputs=np.vstack([one.inputs[:60], 1 - one.inputs[60:] ** 2]))])
     for supernodes in 0, 8:
         model = build("unigo-gated", supernodes=supernodes)
-        near, moved = (model.read(batch).state[0] for batch in (Batch([one]), far))
+        near, moved = (model.infer(batch).state[0] for batch in (Batch([one]), far))
         assert torch.allclose(near, moved, atol=1e-6) == (supernodes == 0)
     assert build("unigo-gated", sees_gaps=False).gates().std(0).max() < 1e-6
     once = build("unigo-gated", rounds=1)
-    assert not once.roll_out(far, once.read(far)).diff().any()
+    assert not once.roll_out(far, once.infer(far)).diff().any()
 
 
 @torch.no_grad()
@@ -298,9 +298,9 @@ def test_nodes_and_supernodes_take_the_weighted_mean_of_their_neighbours():
 @torch.no_grad()
 def test_the_gated_loss_adds_the_replays_misfit():
     model, batch = build("unigo-gated"), Batch([example()])
-    reading = model.read(batch)
+    reading = model.infer(batch)
     mse = (model.refine(batch, reading) - batch.targets).square().mean()
-    assert_close(model.loss(batch, 0) - mse, 0.002 * reading.misfit.mean())
+    assert_close(model.loss(batch, 0) - mse, 0.002 * reading.log_error.mean())
 
 
 def test_a_windows_inputs_end_where_its_targets_begin(corpus):

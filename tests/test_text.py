@@ -17,7 +17,7 @@ from unigo import text
 from unigo.text.classifier import Classifier
 from unigo.text.samples import AGAINST, CLASSES, FAVOUR, NONE, read_sample
 from unigo.text.scoring import score
-from unigo.text.zero_shot import Reading, Verdict
+from unigo.text.zero_shot import Classification, Encoding
 
 # Written by unigo 0.1.0, with a labeller named "keywords" and with the small model.
 RELEASED_STORE = Path(__file__).parent / "stored" / "format_1" / "labels.sqlite"
@@ -228,10 +228,10 @@ def test_the_shortcuts_give_what_the_plain_model_gives(small_model, monkeypatch)
     cleaned = [*texts[:3], TRAM[0], TRAM[2]]
     favour, against, relevant = np.array([[chance(t, c) for t in cleaned] for c in claims])
     odds = np.array([relevant, np.maximum(favour, against)])
-    reading = labeller.read(texts)
+    reading = labeller.encode(texts)
     assert_allclose(reading.side, np.log(favour / against), atol=2e-3)
     assert_allclose(reading.relevance, [0.75, 0.25] @ np.log(odds / (1 - odds)), atol=2e-3)
-    assert_allclose(reading.features[2], labeller.read([TRAM[1]]).features[0], atol=2e-3)
+    assert_allclose(reading.features[2], labeller.encode([TRAM[1]]).features[0], atol=2e-3)
 
 
 def test_the_store_tells_revisions_and_precisions_apart(tmp_path, monkeypatch):
@@ -275,7 +275,7 @@ def test_its_zero_shot_labels_are_taken_up_only_if_the_model_still_gives_them(
     released = [0.999842643737793, 0.00037916688597761095, np.nan]
     assert_allclose(after("1 - value"), released, atol=0.01)
     assert_array_equal(after("value"), released)
-    monkeypatch.setattr(text.ZeroShot, "read", pytest.fail)
+    monkeypatch.setattr(text.ZeroShot, "encode", pytest.fail)
     assert_array_equal(text.label(TRAM, labeller, store=tmp_path / "labels.sqlite"), released)
 
 
@@ -348,7 +348,7 @@ def test_the_intervals_cover_even_when_a_labeller_is_nearly_perfect(gap, monkeyp
         classes = rng.choice(3, count, p=[0.25, 0.6, 0.15])
         side, relevance = gap * (np.array([classes == FAVOUR, classes != NONE]) - 0.5)
         noise = rng.normal(size=(2, count))
-        return score(classes, Verdict(expit(side + noise[0]), relevance + noise[1] < 0))
+        return score(classes, Classification(expit(side + noise[0]), relevance + noise[1] < 0))
 
     truth = scores(200_000).value
     assert truth["AUC"] == pytest.approx(norm.cdf(gap / 2**0.5), abs=0.005)
@@ -361,12 +361,12 @@ class Simulated(text.ZeroShot):
 
     name = "simulated"
 
-    def read(self, texts):
+    def encode(self, texts):
         classes = np.array([int(each) % 3 for each in texts])
         noise = np.array([np.random.default_rng(int(each)).normal(size=302) for each in texts])
         signal = np.eye(3)[classes].repeat(100, axis=1) * (self.target == "learnable")
         side, relevance = 2 * (classes == FAVOUR) - 1, 2 * (classes != NONE) - 4.5
-        return Reading(side + 2 * noise[:, 0], relevance + 2 * noise[:, 1], noise[:, 2:] + signal)
+        return Encoding(side + 2 * noise[:, 0], relevance + 2 * noise[:, 1], noise[:, 2:] + signal)
 
 
 def numbered(*span):

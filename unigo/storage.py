@@ -53,14 +53,15 @@ def load_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     try:
         with safe_open(path, framework="numpy") as file:
             about = json.loads((file.metadata() or {})[HEADER_KEY])
-            stored, checksum = about.pop("format_version"), about.pop("crc32", None)
+            format_version = about.pop("format_version")
+            checksum = about.pop("crc32", None)
             names = file.keys()
             arrays = {name: file.get_tensor(name) for name in names}
     except (SafetensorError, KeyError, json.JSONDecodeError) as error:
         raise ValueError(f"{path} is damaged, or unigo did not write it ({error})") from error
-    if stored > FORMAT_VERSION:
+    if format_version > FORMAT_VERSION:
         raise ValueError(
-            f"{path} has format version {stored} and this release reads up to "
+            f"{path} has format version {format_version} and this release reads up to "
             f"{FORMAT_VERSION}; upgrade unigo"
         )
     if checksum != _checksum(arrays):

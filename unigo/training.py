@@ -21,11 +21,13 @@ from unigo.progress import progress
 from unigo.storage import load_arrays, require_same_settings, save_arrays
 
 Draw = Callable[[np.random.Generator], Sequence[Example]]
+WARM_UP_SHARE = 0.03  # of the updates
+MAX_GRADIENT_NORM = 1.0
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """Adam, warmed up and then cooled along a cosine, with `rounds` validations on the way.
+    """Adam with a linear warm-up and a cosine decay, and `rounds` validations on the way.
 
     Training stops early after `patience` rounds in a row without a better validation error.
     """
@@ -44,8 +46,9 @@ class Schedule:
             raise ValueError(f"learning_rate must be a number above 0, got {self.learning_rate!r}")
 
     def rate(self, progress: float) -> float:
-        warmth = min(1, (progress + 1 / self.updates) / 0.03)
-        return self.learning_rate * warmth * (1 + math.cos(math.pi * progress)) / 2
+        """The learning rate when the share `progress` of the updates is done."""
+        warm_up = min(1, (progress + 1 / self.updates) / WARM_UP_SHARE)
+        return self.learning_rate * warm_up * (1 + math.cos(math.pi * progress)) / 2
 
 
 @dataclass
@@ -78,7 +81,9 @@ class _State:
             groups.setdefault(group, {})[name] = array
         self.best = groups.pop("")
         self.model.load_state_dict(as_tensors(groups.pop("latest")))
-        moments = {int(group.removeprefix("adam/")): as_tensors(g) for group, g in groups.items()}
+        moments = {
+            int(group.removeprefix("adam/")): as_tensors(arrays) for group, arrays in groups.items()
+        }
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
 
 
@@ -108,17 +113,18 @@ def train(
     if not validation:
         raise ValueError("training needs at least one validation example")
     torch.set_num_threads(whole_number("threads", threads))  # the decorator puts them back
-    place = pick_device(device)
-    model.to(place)
+    chosen_device = pick_device(device)
+    model.to(chosen_device)
     optimiser = torch.optim.Adam(model.parameters(), weight_decay=model.weight_decay, fused=True)
-    state, settings = _State(model, optimiser), describe(model) | asdict(schedule) | {"data": data}
-    checks = [Batch([example], place) for example in validation]
+    state = _State(model, optimiser)
+    settings = describe(model) | asdict(schedule) | {"data": data}
+    validation_batches = [Batch([example], chosen_device) for example in validation]
 
     def batch(update: int) -> Batch:
-        return Batch(draw(np.random.default_rng([schedule.seed, update])), place)
+        return Batch(draw(np.random.default_rng([schedule.seed, update])), chosen_device)
 
     def end_round(update: int, loss: float) -> None:
-        error = _validate(model, checks)
+        error = _validate(model, validation_batches)
         state.history.append({"update": update, "training": loss, "validation": error})
         if state.rounds_since_best == 0:
             state.best = as_arrays(model.state_dict())
@@ -128,7 +134,7 @@ def train(
     if checkpoint and Path(checkpoint).exists():
         state.load(Path(checkpoint), settings)
     else:
-        with seeded(schedule.seed, device=place):
+        with seeded(schedule.seed, device=chosen_device):
             if prepare:
                 model.prepare(batch(0))
         end_round(0, math.nan)
@@ -139,9 +145,10 @@ def train(
         for first, end in pairwise(ends[done:]):
             if state.rounds_since_best >= schedule.patience:
                 break
-            total = torch.zeros((), device=place)  # kept there, or each update would wait for it
+            # Summed on the device, or each update would wait for a copy to the CPU.
+            total = torch.zeros((), device=chosen_device)
             model.train()
-            with seeded(schedule.seed, end, device=place):
+            with seeded(schedule.seed, end, device=chosen_device):
                 for update in range(first, end):
                     total += _update(state, batch(update), schedule, update / schedule.updates)
                     bar.update()
@@ -157,7 +164,7 @@ def _update(state: _State, batch: Batch, schedule: Schedule, progress: float) ->
     state.optimiser.zero_grad()
     loss = state.model.loss(batch, progress)
     loss.backward()
-    torch.nn.utils.clip_grad_norm_(state.model.parameters(), 1.0)
+    torch.nn.utils.clip_grad_norm_(state.model.parameters(), MAX_GRADIENT_NORM)
     state.optimiser.step()
     return loss.detach()
 

@@ -28,7 +28,8 @@ def runs_file(folder: Path, graph: int, content: str) -> Path:
 def load_graph(folder: Path, graph: int) -> tuple[sparse.csr_array, np.ndarray]:
     """A stored graph, and its nodes' communities."""
     arrays, _ = load_arrays(graph_file(folder, graph))
-    indices, labels = arrays["indices"], arrays["communities"]
+    indices = arrays["indices"]
+    labels = arrays["communities"]
     matrix = (np.ones(len(indices)), indices, arrays["indptr"])
     return sparse.csr_array(matrix, shape=(len(labels), len(labels))), labels
 
@@ -74,9 +75,10 @@ class Corpus:
 
     def part(self, name: str, family: str | None = None) -> np.ndarray:
         """The numbers of the runs in "train", "validation" or "test", of one family or of all."""
-        return np.flatnonzero(
-            (self.runs.part == name) & (self.runs.family == (family or self.runs.family))
-        )
+        is_chosen = self.runs.part == name
+        if family:
+            is_chosen &= self.runs.family == family
+        return np.flatnonzero(is_chosen)
 
     def statistics(self) -> pd.DataFrame:
         """Table 4, beside the paper's."""
@@ -112,18 +114,20 @@ class Corpus:
             values = np.load(path, mmap_mode="r", allow_pickle=False)[self._slots[run]]
         except (ValueError, EOFError, IndexError, TokenError) as error:
             raise _damaged(path, "it is cut short, or its header is lost") from error
-        if (run, content) not in self._checked and not self._is_whole(run, content, values):
+        if (run, content) not in self._checked and not self._is_intact(run, content, values):
             raise _damaged(path, f"run {run} is not as it was stored")
         self._checked.add((run, content))
         return values
 
-    def _is_whole(self, run: int, content: str, values: np.ndarray) -> bool:
+    def _is_intact(self, run: int, content: str, values: np.ndarray) -> bool:
         if f"{content}_crc32" in self.runs:
             return zlib.crc32(values.data) == self.runs[f"{content}_crc32"].iloc[run]
         # Release 0.1 stored no checksums. Damage leaves zeros, which a run reaches only by noise.
         if content == "confidence" or values.all():
             return bool(values.all())
-        rule, (steps, nodes) = self.runs.iloc[run], np.nonzero(values == 0)
+        rule = self.runs.iloc[run]
+        steps, nodes = np.nonzero(values == 0)
+        # A lower bound for Eq. 7 at each zero, before noise, which subtracts at most noise / 2.
         within = values[steps - 1, nodes] - self.read(run, "confidence")[nodes]
         least_mean = np.maximum(within, values.min(axis=1)[steps - 1])
         least = rule.stubbornness * values[0, nodes] + (1 - rule.stubbornness) * least_mean

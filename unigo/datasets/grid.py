@@ -58,14 +58,20 @@ def graph_settings(sizes: Sequence[int], repeats: int) -> list[GraphSetting]:
 
 
 def _rule_settings() -> Iterator[RuleSetting]:
-    bounds = [(np.inf, np.inf, ""), *[(d, d, "") for d in CONFIDENCE]]
-    bounds += [(*ends, by) for by in ("node", "community") for ends in RANGES]
+    bounds = [(np.inf, np.inf, "")]
+    bounds += [(confidence, confidence, "") for confidence in CONFIDENCE]
+    bounds += [(low, high, by) for by in ("node", "community") for low, high in RANGES]
     for noise, stubbornness, (low, high, by) in product((0, *NOISE), (0, *STUBBORNNESS), bounds):
-        parts = ["FJ"] * bool(stubbornness) + [f"HK by {by}" if by else "HK"] * (low < np.inf)
-        if noise and (by or not parts):
-            continue  # noise goes only with FJ, plain HK or both
-        family = " + ".join(parts + ["noise"] * bool(noise)) or "DeGroot"
-        yield RuleSetting(family, stubbornness, low, high, by, noise)
+        parts = []
+        if stubbornness:
+            parts.append("FJ")
+        if low < np.inf:
+            parts.append(f"HK by {by}" if by else "HK")
+        if noise:
+            if by or not parts:
+                continue  # noise goes only with FJ, plain HK or both
+            parts.append("noise")
+        yield RuleSetting(" + ".join(parts) or "DeGroot", stubbornness, low, high, by, noise)
 
 
 RULE_SETTINGS = list(_rule_settings())

@@ -23,8 +23,9 @@ from unigo.dynamics.streams import Stream
 from unigo.parallel import Workers, run_jobs
 from unigo.storage import atomic, load_arrays, require_same_settings, save_arrays
 
-SIMULATED_STEPS, STORED_ROWS = 200, 100
-SLOWER_THAN = 80
+SIMULATED_STEPS = 200
+STORED_ROWS = 100
+SLOWER_THAN = 80  # steps to converge, for a run to pass the filter
 ER_SHARE = 0.03  # ER graphs are 70 times denser; this share gives Table 4's mean edge count
 
 
@@ -54,21 +55,31 @@ def synthesise(
     else:
         save_arrays(header, {}, settings)
     if not (folder / "index.csv").exists():
-        graphs = graph_settings(sizes, repeats)
-        jobs = [(folder, number, graph, seed) for number, graph in enumerate(graphs)]
-        index = pd.concat(run_jobs(_survey, jobs, workers, "grid"), ignore_index=True)
-        rng = np.random.default_rng(seed)
-        index["part"] = split_by_graph(graphs, rng)[index.graph]
-        index["survives"] = (index.converged_at > SLOWER_THAN) | index.converged_at.isna()
-        index["kept"] = index.index.isin(draw_evenly(index[index.survives], keep, rng))
-        chosen = index[index.kept].groupby("graph").setting
-        stores = [(folder, number, kept.tolist(), seed) for number, kept in chosen]
-        columns = [f"{content}_crc32" for content in CONTENTS]
-        index[columns] = 0
-        index.loc[index.kept, columns] = np.vstack(run_jobs(_store, stores, workers, "kept runs"))
+        index = _build(folder, graph_settings(sizes, repeats), keep, seed, workers)
         with atomic(folder / "index.csv") as scratch:  # last, as the sign of a whole corpus
             index.to_csv(scratch, index=False)
     return Corpus(folder)
+
+
+def _build(
+    folder: Path, graphs: Sequence[GraphSetting], keep: int, seed: int, workers: Workers
+) -> pd.DataFrame:
+    """Store the graphs and the kept runs, and return a row for every run of the grid."""
+    jobs = [(folder, number, graph, seed) for number, graph in enumerate(graphs)]
+    index = pd.concat(run_jobs(_run_grid, jobs, workers, "grid"), ignore_index=True)
+
+    rng = np.random.default_rng(seed)
+    index["part"] = split_by_graph(graphs, rng)[index.graph]
+    index["survives"] = (index.converged_at > SLOWER_THAN) | index.converged_at.isna()
+    index["kept"] = index.index.isin(draw_evenly(index[index.survives], keep, rng))
+
+    kept_settings = index[index.kept].groupby("graph").setting
+    jobs_to_store = [(folder, number, kept.tolist(), seed) for number, kept in kept_settings]
+    checksums = run_jobs(_store, jobs_to_store, workers, "kept runs")
+    columns = [f"{content}_crc32" for content in CONTENTS]
+    index[columns] = 0
+    index.loc[index.kept, columns] = np.vstack(checksums)
+    return index
 
 
 def split_by_graph(graphs: Sequence[GraphSetting], rng: np.random.Generator) -> np.ndarray:
@@ -80,7 +91,7 @@ def split_by_graph(graphs: Sequence[GraphSetting], rng: np.random.Generator) -> 
 
 
 def draw_evenly(survivors: pd.DataFrame, count: int, rng: np.random.Generator) -> pd.Index:
-    """Let the families take turns to pick a run, so that each gets a like share or all it has."""
+    """Draw from the families in turn, so that each gets an equal share, or all that it has."""
     shuffled = survivors.iloc[rng.permutation(len(survivors))]
 
     def take_turns(runs: pd.DataFrame, count: int) -> pd.DataFrame:
@@ -104,17 +115,21 @@ def _run(
     return rules, sweep(adjacency, rules, steps, seed=seed, streams=numbers)
 
 
-def _survey(folder: Path, number: int, graph: GraphSetting, seed: int) -> pd.DataFrame:
+def _run_grid(folder: Path, number: int, graph: GraphSetting, seed: int) -> pd.DataFrame:
     """Store one graph, with the outcome of every setting on it."""
-    path, seed = graph_file(folder, number), _seed(seed, number)
+    path = graph_file(folder, number)
+    seed = _seed(seed, number)
     if not path.exists():
         adjacency, _ = as_adjacency(graph.draw(seed))
         began = time.perf_counter()
         labels = communities(adjacency, seed=seed)
-        divided = time.perf_counter()
+        simulation_began = time.perf_counter()
         _, runs = _run(adjacency, labels, range(len(RULE_SETTINGS)), SIMULATED_STEPS, seed)
         outcomes = [outcome(run) for run in runs]
-        seconds = {"communities": divided - began, "simulation": time.perf_counter() - divided}
+        seconds = {
+            "communities": simulation_began - began,
+            "simulation": time.perf_counter() - simulation_began,
+        }
         arrays = {
             "indptr": adjacency.indptr.astype(np.int32),
             "indices": adjacency.indices.astype(np.int32),

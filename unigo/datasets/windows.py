@@ -9,7 +9,8 @@ from scipy import sparse
 
 from unigo.datasets.corpus import Corpus, load_graph
 
-STEPS_IN, STEPS_OUT = 10, 90
+STEPS_IN = 10
+STEPS_OUT = 90
 MOST_NEIGHBOURS = 16
 
 
@@ -53,8 +54,9 @@ def thin(adjacency: sparse.csr_array, rng: np.random.Generator) -> sparse.csr_ar
     if adjacency.nnz <= MOST_NEIGHBOURS * adjacency.shape[0]:
         return adjacency
     edges = adjacency.tocoo()
-    order = np.argsort(edges.row + rng.random(edges.nnz))
-    kept = order[np.arange(edges.nnz) - adjacency.indptr[edges.row] < MOST_NEIGHBOURS]
+    shuffled_within_rows = np.argsort(edges.row + rng.random(edges.nnz))
+    place_in_row = np.arange(edges.nnz) - adjacency.indptr[edges.row]
+    kept = shuffled_within_rows[place_in_row < MOST_NEIGHBOURS]
     return sparse.csr_array((edges.data[kept], (edges.row[kept], edges.col[kept])), edges.shape)
 
 

@@ -32,7 +32,8 @@ def communities(graph: Any, count: int = 5, *, seed: int = 0) -> np.ndarray:
         undirected, random_state=whole_number("seed", seed, least=0)
     )
     labels = _merge_smallest(np.array([found[i] for i in range(len(nodes))]), ties, count)
-    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+    largest_first = np.argsort(-np.bincount(labels), kind="stable")
+    return np.argsort(largest_first)[labels]
 
 
 def by_community(graph: Any, values: Sequence[float], *, seed: int = 0) -> np.ndarray:
@@ -41,6 +42,7 @@ def by_community(graph: Any, values: Sequence[float], *, seed: int = 0) -> np.nd
 
 
 def _merge_smallest(labels: np.ndarray, ties: sparse.coo_array, count: int) -> np.ndarray:
+    """Merge the smallest community into its best-connected neighbour until `count` are left."""
     sizes = dict(enumerate(np.bincount(labels).tolist()))
     between = sparse.coo_array((ties.data, (labels[ties.row], labels[ties.col])), [len(sizes)] * 2)
     links: dict[int, Counter] = {label: Counter() for label in sizes}
@@ -57,7 +59,8 @@ def _merge_smallest(labels: np.ndarray, ties: sparse.coo_array, count: int) -> n
 
     while len(sizes) > count:
         small = smallest()
-        size, neighbours = sizes.pop(small), links.pop(small)
+        size = sizes.pop(small)
+        neighbours = links.pop(small)
         into = neighbours.most_common(1)[0][0] if neighbours else smallest()
         for other, weight in neighbours.items():
             del links[other][small]

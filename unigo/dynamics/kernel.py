@@ -22,11 +22,11 @@ from unigo.dynamics.lanes import (
 SLACK = 2.0**-23
 TILE = 256
 GROUP = 4 * TILE  # nodes that one thread takes together
-AHEAD = np.uint32(64)  # edges by which fetching an opinion leads its use
+AHEAD = np.uint32(64)  # the prefetch distance, in edges
 
 
 @njit(inline="always")
-def _scramble(bits: Any) -> Any:
+def _hash(bits: Any) -> Any:
     """A 32-bit hash, with the constants of Chris Wellons's lowbias32."""
     bits = (bits ^ (bits >> 16)) * 0x7FEB352D
     bits = (bits ^ (bits >> 15)) * 0x846CA68B
@@ -36,7 +36,7 @@ def _scramble(bits: Any) -> Any:
 @njit(inline="always")
 def _uniform(counter: int, key: Any, other_key: Any) -> Any:
     """A draw on (0, 1) that depends on its arguments alone, never on the order of the work."""
-    bits = _scramble(_scramble(key + counter) ^ other_key)
+    bits = _hash(_hash(key + counter) ^ other_key)
     return (as_float(bits >> 9) + 0.5) * 2.0**-23
 
 
@@ -54,18 +54,18 @@ def _record(now: np.ndarray, out: np.ndarray, step: int, nodes: Any, width: int)
 def by_degree(graph: sparse.csr_array, is_large: bool) -> tuple[np.ndarray, ...]:
     """A CSR matrix with each group's rows in order of degree, and then each row's node.
 
-    The processor can then foresee where a row ends. Unsigned indices spare numba a check.
+    The branch predictor then knows where a row ends. Unsigned indices need no wraparound check.
     A large graph's weights are kept once if they are equal.
     """
     nodes = graph.shape[0]
     # NumPy asks the system for large pages, which are quicker to read, and numba does not.
-    rows, neighbours, order = (
-        np.empty(n, np.uint32) for n in (nodes + 1, graph.nnz + AHEAD, nodes)
-    )
+    rows = np.empty(nodes + 1, np.uint32)
+    neighbours = np.empty(graph.nnz + AHEAD, np.uint32)
+    order = np.empty(nodes, np.uint32)
     is_weighted = not is_large or (graph.data != graph.data[:1]).any()
-    arrays = rows, neighbours, np.empty(graph.nnz if is_weighted else 1, np.float32), order
-    _sort_rows(graph.indptr, graph.indices, graph.data, *arrays)
-    return arrays
+    weights = np.empty(graph.nnz if is_weighted else 1, np.float32)
+    _sort_rows(graph.indptr, graph.indices, graph.data, rows, neighbours, weights, order)
+    return rows, neighbours, weights, order
 
 
 @njit(nogil=True, cache=True)
@@ -87,7 +87,8 @@ def _sort_rows(
     rows[0] = edge = 0
     for row, node in enumerate(order):
         for old in range(indptr[node], indptr[node + 1]):
-            neighbours[edge], weights[edge if len(weights) > 1 else 0] = indices[old], data[old]
+            neighbours[edge] = indices[old]
+            weights[edge if len(weights) > 1 else 0] = data[old]
             edge += 1
         rows[row + 1] = edge
     neighbours[edge:] = 0
@@ -97,7 +98,7 @@ def _sort_rows(
 def unified_kernel(width: int, is_large: bool) -> Callable[..., None]:
     """Eq. 7 and 8 for `width` runs at once, one in each SIMD lane.
 
-    A large graph's time goes to waiting for memory, so its kernel reads less, and reads ahead.
+    On a large graph memory is the bottleneck, so that kernel prefetches, and skips equal weights.
     """
 
     @njit(nogil=True, cache=True)
@@ -116,35 +117,37 @@ def unified_kernel(width: int, is_large: bool) -> Callable[..., None]:
         nodes: tuple[int, int],  # a range of whole groups
     ) -> None:
         stride = 5 if len(parameters) > 1 else 0
-        mask = np.uint32(0xFFFFFFFF if len(weights) > 1 or not is_large else 0)
+        mask = np.uint32(0xFFFFFFFF if len(weights) > 1 or not is_large else 0)  # 0: one weight
         for step in range(steps[0], steps[1]):
-            now, after = states[1 - step % 2], states[step % 2]
-            key = _scramble(load(keys, 0, width) + step)
-            other_key = _scramble(load(keys, 1, width) + step)
+            now = states[1 - step % 2]
+            after = states[step % 2]
+            key = _hash(load(keys, 0, width) + step)
+            other_key = _hash(load(keys, 1, width) + step)
             for row in range(np.uint32(nodes[0]), np.uint32(nodes[1])):
                 i = order[row]
                 stubbornness = load(parameters, i * stride, width)
                 confidence = load(parameters, i * stride + 1, width) + SLACK
-                heard = load(parameters, i * stride + 4, width)
+                weight_sum = load(parameters, i * stride + 4, width)  # the self weight
                 x = load(now, i, width)
                 # Summing gaps, not opinions, keeps a consensus exactly still in float32.
-                # Edges take turns between two sums, so that none waits for the one before.
-                pull = pull2 = heard2 = x - x
+                # Edges alternate between two accumulators, which hides the additions' latency.
+                gap_sum = gap_sum2 = weight_sum2 = x - x
                 for edge in range(indptr[row], indptr[row + 1]):
                     if is_large:
                         prefetch(now, neighbours[edge + AHEAD] * width)
                     gap = load(now, neighbours[edge], width) - x  # Eq. 8
                     weight = if_at_most(magnitude(gap), confidence, weights[edge & mask], 0)
-                    pull, pull2 = pull2, multiply_add(weight, gap, pull)
-                    heard, heard2 = heard2, heard + weight
-                pull, heard = pull + pull2, heard + heard2
-                mean = x + pull / if_at_most(heard, 0, 1, heard)
+                    gap_sum, gap_sum2 = gap_sum2, multiply_add(weight, gap, gap_sum)
+                    weight_sum, weight_sum2 = weight_sum2, weight_sum + weight
+                total_weight = weight_sum + weight_sum2
+                mean = x + (gap_sum + gap_sum2) / if_at_most(total_weight, 0, 1, total_weight)
                 x = stubbornness * load(anchors, i, width) + (1 - stubbornness) * mean  # Eq. 7
                 if is_random:
                     noise = load(parameters, i * stride + 2, width)
                     jump = load(parameters, i * stride + 3, width)
-                    draw, coin = _uniform(i, key, other_key), _uniform(i, other_key, key)
-                    x = if_at_most(coin, jump, draw, x + noise * (draw - 0.5))  # Eq. 4
+                    draw = _uniform(i, key, other_key)
+                    jump_draw = _uniform(i, other_key, key)
+                    x = if_at_most(jump_draw, jump, draw, x + noise * (draw - 0.5))  # Eq. 4
                 store(after, i, if_at_most(x, 0, 0, if_at_most(x, 1, x, 1)))
             _record(after, out, step, nodes, width)
 

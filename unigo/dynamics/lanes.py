@@ -20,14 +20,16 @@ def aligned(*shape: int) -> np.ndarray:
     """Float32 zeros that start on a cache line, so that a row of lanes is read in one access."""
     size = math.prod(shape)
     buffer = np.zeros(size + 16, np.float32)
-    return buffer[-buffer.ctypes.data % 64 // 4 :][:size].reshape(shape)
+    offset = -buffer.ctypes.data % 64 // 4  # to the next 64 bytes, in floats
+    return buffer[offset : offset + size].reshape(shape)
 
 
 class Lanes(types.Type):
     """`width` numbers of one type. Operators act lane by lane, and a scalar fills every lane."""
 
     def __init__(self, dtype: Any, width: int) -> None:
-        self.dtype, self.width = dtype, width
+        self.dtype = dtype
+        self.width = width
         super().__init__(f"Lanes({dtype}, {width})")
 
 
@@ -40,7 +42,8 @@ class _LanesModel(models.PrimitiveModel):
 
 def _arguments(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
     """The arguments of a call as vectors of the type that it returns."""
-    lanes, vectors = signature.return_type, []
+    lanes = signature.return_type
+    vectors = []
     empty = context.get_value_type(lanes)(None)
     for kind, value in zip(signature.args, values, strict=True):
         if not isinstance(kind, Lanes):

@@ -8,10 +8,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from unigo.data.panel import Panel
 
-TOLERANCE, QUIET_STEPS = 1e-4, 10  # the paper's A.1
+# The paper's A.1: a run has converged once its mean change is below this for so many steps.
+TOLERANCE = 1e-4
+QUIET_STEPS = 10
 MAJORITY = 0.9
-NINETY_PERCENT = 3.3  # of a normal distribution lie in a band of so many deviations
-WIDEST = 0.4  # that noise may make a camp
+NORMAL_90_WIDTH = 3.3  # of the band that holds 90% of a normal distribution, in deviations
+MAX_CAMP_WIDTH = 0.4  # to which noise may widen a camp
 
 
 class Outcome(NamedTuple):
@@ -39,23 +41,27 @@ def outcome(run: Panel | np.ndarray, *, camp_width: float = 0.1) -> Outcome:
     movement = moves.mean(axis=1)
     if np.isnan(movement).any():
         movement = pd.DataFrame(moves).mean(axis=1).to_numpy()
-    final, blur = _final_opinions(values)
-    return Outcome(_first_quiet_step(movement), _state(np.sort(final), camp_width, blur))
+    final, standard_error = _final_opinions(values)
+    return Outcome(_first_quiet_step(movement), _state(np.sort(final), camp_width, standard_error))
 
 
 def _final_opinions(values: np.ndarray) -> tuple[np.ndarray, float]:
-    """The opinions of those who ever posted, and the deviation that noise leaves in them."""
+    """The final opinions of those who ever posted, and their standard error from noise."""
     tenth = max(1, len(values) // 10)
-    end, recent = values[-tenth:], values[-max(tenth, 3) :]
-    final, moves = end.mean(axis=0), np.diff(recent, axis=0)
+    end = values[-tenth:]
+    recent = values[-max(tenth, 3) :]
+    final = end.mean(axis=0)
+    moves = np.diff(recent, axis=0)
     if np.isnan(final).any() or np.isnan(moves).any():
         filled = pd.DataFrame(values).ffill()
         final = pd.DataFrame(end).mean().fillna(filled.iloc[-1]).dropna().to_numpy()
         moves = (values - filled.shift().to_numpy())[-len(recent) :]
     if not len(final):
         raise ValueError("the run holds no opinion")
-    moves, posts = moves[~np.isnan(moves)], max(1, (~np.isnan(end)).sum() / len(final))
-    return final, float(np.sqrt(np.square(moves).sum() / max(1, len(moves)) / posts))
+    moves = moves[~np.isnan(moves)]
+    variance = np.square(moves).sum() / max(1, len(moves))
+    posts_per_user = max(1, (~np.isnan(end)).sum() / len(final))
+    return final, float(np.sqrt(variance / posts_per_user))
 
 
 def with_outcomes(runs: dict[str, Panel]) -> dict[str, Panel]:
@@ -75,10 +81,10 @@ def _first_quiet_step(movement: np.ndarray) -> int | None:
     return int(quiet.argmax()) if quiet.any() else None
 
 
-def _state(opinions: np.ndarray, width: float, blur: float) -> str:
-    noisy = max(width, min(width + NINETY_PERCENT * blur, WIDEST))
+def _state(opinions: np.ndarray, width: float, standard_error: float) -> str:
+    widened = max(width, min(width + NORMAL_90_WIDTH * standard_error, MAX_CAMP_WIDTH))
     state = _narrow_camps(opinions, width) or _wide_camps(opinions, width)
-    return state or _narrow_camps(opinions, noisy) or "fragmentation"
+    return state or _narrow_camps(opinions, widened) or "fragmentation"
 
 
 def _narrow_camps(opinions: np.ndarray, width: float) -> str | None:
@@ -92,19 +98,19 @@ def _narrow_camps(opinions: np.ndarray, width: float) -> str | None:
 
 
 def _wide_camps(opinions: np.ndarray, width: float) -> str | None:
-    """Leave out strays, and cut at every gap that is too wide to be chance."""
+    """Leave out isolated opinions, and cut at every gap that is too wide to be chance."""
     below, above = np.searchsorted(opinions, [opinions - width / 4, opinions + width / 4])
-    crowded = opinions[above - below >= 0.15 * np.median(above - below)]
+    density = above - below
+    crowded = opinions[density >= 0.15 * np.median(density)]
     cuts = np.flatnonzero(np.diff(crowded) > max(width / 2, 8 / len(opinions))) + 1
-    camps = sorted(sorted(np.split(crowded, cuts), key=len)[-2:], key=np.min)
+    two_largest = sorted(np.split(crowded, cuts), key=len)[-2:]
+    camps = sorted(two_largest, key=np.min)
     if len(camps) < 2 or sum(map(len, camps)) < MAJORITY * len(opinions):
         return None
-    is_clear = camps[1][0] - camps[0][-1] > max(map(np.ptp, camps)) / 4
-    return (
-        "polarization"
-        if is_clear and min(map(len, camps)) > (1 - MAJORITY) * len(opinions)
-        else None
-    )
+    lower, upper = camps
+    are_apart = upper[0] - lower[-1] > max(np.ptp(lower), np.ptp(upper)) / 4
+    are_large = min(len(lower), len(upper)) > (1 - MAJORITY) * len(opinions)
+    return "polarization" if are_apart and are_large else None
 
 
 def _largest_camp(opinions: np.ndarray, width: float) -> np.ndarray:

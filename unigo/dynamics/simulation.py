@@ -109,25 +109,29 @@ def run_rules(
     blocks = _blocks(rules)
     at_once = min(whole_number("threads", threads), len(blocks))
     shape = (len(rules), whole_number("steps", steps, least=0) + 1, len(nodes))
-    scratch = at_once * min(len(rules), LANES) * 8 * 4
+    result_bytes = shape[0] * shape[1] * np.dtype(dtype).itemsize  # for each node
+    scratch_bytes = at_once * min(len(rules), LANES) * 8 * 4  # eight float32 tables
     require_memory(
-        (shape[0] * shape[1] * np.dtype(dtype).itemsize + scratch) * shape[2],
+        (result_bytes + scratch_bytes) * len(nodes),
         "a result of {:,} runs × {:,} steps × {:,} nodes".format(*shape),
         "run fewer rules or steps at a time",
     )
     parameters = [rule.on(nodes) for rule in rules]
     keys = _keys(seed, range(len(rules)) if streams is None else streams, len(rules))
-    start = np.broadcast_to(start, shape[::2])
-    anchors = start if anchors is None else np.broadcast_to(anchors, shape[::2])
+    start = np.broadcast_to(start, (len(rules), len(nodes)))
+    anchors = start if anchors is None else np.broadcast_to(anchors, start.shape)
     out: np.ndarray = np.empty(shape, dtype)
     generators = {
-        i: np.random.default_rng(keys[i]) for i, r in enumerate(rules) if isinstance(r, Deffuant)
+        run: np.random.default_rng(keys[run])
+        for run, rule in enumerate(rules)
+        if isinstance(rule, Deffuant)
     }
 
     def run_block(graph: sparse.csr_array, csr: Csr, span: range, block: slice) -> None:
         if span.start == 0:
             out[block, 0] = start[block].astype(np.float32)
-        if (run := block.start) in generators:
+        run = block.start
+        if run in generators:
             rows = out[run, span.start : span.stop + 1]
             _run_deffuant(graph, parameters[run], generators[run], rows)
         else:
@@ -180,7 +184,8 @@ def _blocks(rules: Sequence[Rule | Deffuant]) -> list[slice]:
     """Cut the rules into stretches that one kernel call can run."""
     starts = [0]
     for i in range(1, len(rules)):
-        if i - starts[-1] == LANES or any(isinstance(r, Deffuant) for r in rules[i - 1 : i + 1]):
+        is_full = i - starts[-1] == LANES
+        if is_full or isinstance(rules[i - 1], Deffuant) or isinstance(rules[i], Deffuant):
             starts.append(i)
     return [slice(*ends) for ends in zip(starts, [*starts[1:], len(rules)], strict=True)]
 
@@ -194,7 +199,8 @@ def _unified(
     span: range,
 ) -> Callable[..., None]:
     """The kernel, loaded to carry these runs on from the start of `span`."""
-    width = LANES if len(out) > 1 else 1
+    runs, _, nodes = out.shape
+    width = LANES if runs > 1 else 1
     rows = max(values.size for rule in parameters for values in rule)
     table = np.zeros((rows, len(Rule.LIMITS), width), np.float32)
     for lane, rule in enumerate(parameters):
@@ -202,20 +208,24 @@ def _unified(
             table[:, column, lane] = values
     lane_keys = np.zeros((2, width), np.uint32)
     lane_keys[:, : len(keys)] = keys.T
-    states, held = aligned(2, out.shape[2], width), aligned(out.shape[2], width)
-    states[span.start % 2, :, : len(out)], held[:, : len(out)] = out[:, span.start].T, anchors.T
-    is_random = bool(table[:, 2:4].any())
-    kernel = unified_kernel(width, out.shape[2] >= LARGE)
-    return partial(kernel, *csr, table, held, lane_keys, states, out, is_random)
+    states = aligned(2, nodes, width)
+    states[span.start % 2, :, :runs] = out[:, span.start].T
+    lane_anchors = aligned(nodes, width)
+    lane_anchors[:, :runs] = anchors.T
+    is_random = bool(table[:, 2:4].any())  # noise or jumps
+    kernel = unified_kernel(width, nodes >= LARGE)
+    return partial(kernel, *csr, table, lane_anchors, lane_keys, states, out, is_random)
 
 
 def _run_deffuant(
     graph: sparse.csr_array, parameters: list[np.ndarray], rng: np.random.Generator, out: np.ndarray
 ) -> None:
-    indptr, neighbours = graph.indptr.astype(np.uint32), graph.indices.astype(np.uint32)
+    indptr = graph.indptr.astype(np.uint32)
+    neighbours = graph.indices.astype(np.uint32)
     weights = graph.data.astype(np.float32)
     size = out.shape[1]
-    listeners, speakers = np.repeat(np.arange(size), np.diff(indptr)), neighbours.astype(np.int64)
+    listeners = np.repeat(np.arange(size), np.diff(indptr))
+    speakers = neighbours.astype(np.int64)
     mutual = np.isin(speakers * size + listeners, listeners * size + speakers)
     confidence, rate = (np.full(size, values) for values in parameters)
     deffuant_kernel(indptr, neighbours, weights, mutual, confidence, rate, rng, out)

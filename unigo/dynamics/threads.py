@@ -9,7 +9,7 @@ import numpy as np
 from unigo.dynamics.kernel import GROUP
 
 LEAST_WORK = 100_000  # ties and nodes in a part, below which waking a thread costs more
-PARTS = 4  # for each thread, so that one that starts late is not waited for
+PARTS = 4  # for each thread, to balance the load when one starts late
 
 
 def share_steps(
@@ -24,14 +24,14 @@ def share_steps(
     cuts = GROUP * np.searchsorted(work, np.arange(count) * work[-1] / count)
     parts = list(pairwise([*np.unique(cuts).tolist(), nodes]))
 
-    def take(step: int, left: Iterator[tuple[int, int]]) -> None:
-        for part in left:
+    def take(step: int, remaining: Iterator[tuple[int, int]]) -> None:
+        for part in remaining:
             kernel((step + 1, step + 2), part)
 
     for step in span:
-        left = iter(parts)
-        helpers = [pool.submit(take, step, left) for _ in range(min(threads, len(parts)) - 1)]
-        take(step, left)
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        remaining = iter(parts)
+        futures = [pool.submit(take, step, remaining) for _ in range(min(threads, len(parts)) - 1)]
+        take(step, remaining)
+        for future in futures:
+            if not future.cancel():
+                future.result()

@@ -70,7 +70,7 @@ def update_costs(models: Sequence[str], updates: int) -> pd.DataFrame:
 def gate_on(model: Any, run: Panel) -> pd.Series:
     """The weight that the mean node gives to each gap, as read from a run's first 10 steps."""
     example = window(run.values, run.adjacency, STEPS_IN, STEPS_IN)
-    gate = model.read(Batch([example], next(model.parameters()).device)).gate.mean(0)
+    gate = model.infer(Batch([example], next(model.parameters()).device)).gate.mean(0)
     return pd.Series(gate.cpu().numpy(), GAPS)
 
 

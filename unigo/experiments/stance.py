@@ -14,7 +14,7 @@ from unigo.text.labelling import label
 from unigo.text.samples import AGAINST, FAVOUR
 from unigo.text.scoring import score
 from unigo.text.selection import INVENTED_POSTS
-from unigo.text.zero_shot import Reading, Verdict, ZeroShot
+from unigo.text.zero_shot import Classification, Encoding, ZeroShot
 
 TARGETS = {
     "abortion": "the legalisation of abortion",
@@ -38,27 +38,27 @@ def _tweets(target: str, part: str) -> tuple[list[str], np.ndarray]:
     return [text.replace("#SemST", "") for text in texts[: len(classes)]], classes
 
 
-def _reading(labeller: ZeroShot, texts: list[str], folder: Path) -> Reading:
+def _reading(labeller: ZeroShot, texts: list[str], folder: Path) -> Encoding:
     """Kept on disk, since it takes minutes."""
     path = (
         folder / f"{hashlib.sha256(repr((labeller.name, texts)).encode()).hexdigest()}.safetensors"
     )
     if not path.exists():
-        save_arrays(path, labeller.read(texts)._asdict(), {})
-    return Reading(**load_arrays(path)[0])
+        save_arrays(path, labeller.encode(texts)._asdict(), {})
+    return Encoding(**load_arrays(path)[0])
 
 
 def _sentiment(texts: list[str]) -> np.ndarray:
     return np.exp(SENTIMENT([as_words(text) for text in texts])[0]["positive"].to_numpy())
 
 
-def _adapted(labeller: ZeroShot, reading: Reading, classes: np.ndarray) -> pd.Series:
+def _adapted(labeller: ZeroShot, reading: Encoding, classes: np.ndarray) -> pd.Series:
     """Learn from a random sample of the labels and score on the rest: the mean over samples."""
     scores = []
     for seed in range(SAMPLES):
         learnt, rest = np.split(np.random.default_rng(seed).permutation(len(classes)), [LABELS])
         head = Head(labeller, reading.of(learnt), classes[learnt])
-        scores.append(score(classes[rest], head.judge(reading.of(rest))).value)
+        scores.append(score(classes[rest], head.classify(reading.of(rest))).value)
     return pd.DataFrame(scores).mean()
 
 
@@ -72,7 +72,7 @@ def measure(model: str, folder: Path, part: str = "train") -> pd.DataFrame:
         (texts, classes), labeller = _tweets(key, part), ZeroShot(target, model)
         use = "chosen on" if key in CHOSEN_ON else "held out"
         reading = _reading(labeller, texts, folder)
-        scores = score(classes, labeller.judge(reading))
+        scores = score(classes, labeller.classify(reading))
         interval = {"AUC from": scores.lower["AUC"], "AUC to": scores.upper["AUC"]}
         rows[use, key, "zero-shot"] = {"posts": len(texts), **scores.value, **interval}
         rows[use, key, f"with {LABELS} labels"] = dict(_adapted(labeller, reading, classes))
@@ -83,7 +83,7 @@ def measure(model: str, folder: Path, part: str = "train") -> pd.DataFrame:
             "majority": np.full(len(texts), usual),
         }
         for baseline, stances in baselines.items():
-            scores = score(classes, Verdict(stances, np.zeros(len(texts), bool)))
+            scores = score(classes, Classification(stances, np.zeros(len(texts), bool)))
             rows[use, key, baseline] = dict(scores.value[["AUC", "right side"]])
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["use", "target", "labeller"])
     means = table.drop(columns=["posts", *interval]).groupby(["use", "labeller"], sort=False).mean()
@@ -101,7 +101,7 @@ def probe(model: str, folder: Path) -> pd.DataFrame:
     results = []
     for target in probes.target.dropna().unique():
         own, labeller = probes[probes.target.fillna(target) == target], ZeroShot(target, model)
-        stances = labeller.judge(_reading(labeller, own.text.tolist(), folder)).labels()
+        stances = labeller.classify(_reading(labeller, own.text.tolist(), folder)).labels()
         given = np.select([stances > 0.5, stances <= 0.5], ["favour", "against"], "silence")
         results.append(own.assign(labelled=given))
     found = pd.concat(results, ignore_index=True)

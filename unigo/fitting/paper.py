@@ -19,18 +19,15 @@ FREE_PARAMETERS = {
     "fj": ["stubbornness"],
     "hk+fj": ["stubbornness", "confidence"],
 }
-LINE = np.linspace(0, 1, 201).round(3).tolist()
-# A slightly wrong confidence is made up for by stubbornness, so confidence is narrowed down first.
+PROFILE_VALUES = np.linspace(0, 1, 201).round(3).tolist()
+# Stubbornness can make up for a slightly wrong confidence, so confidence gets the finer grids.
 GRID_POINTS = {"stubbornness": 11, "confidence": 41}
-REACHES = [
-    {"stubbornness": stubbornness, "confidence": confidence}
-    for stubbornness, confidence in [
-        (0.5, 0.5),
-        (0.2, 0.06),
-        (0.1, 0.012),
-        (0.05, 0.003),
-        (0.01, 0.001),
-    ]
+GRID_HALF_WIDTHS = [
+    {"stubbornness": 0.5, "confidence": 0.5},
+    {"stubbornness": 0.2, "confidence": 0.06},
+    {"stubbornness": 0.1, "confidence": 0.012},
+    {"stubbornness": 0.05, "confidence": 0.003},
+    {"stubbornness": 0.01, "confidence": 0.001},
 ]
 AS_GOOD = 1.01  # a loss within 1% of the best fits equally well
 CELLS_AT_ONCE = 3e7
@@ -42,7 +39,8 @@ class Halves:
     """A panel's two halves. A rule runs from each user's first opinion in the first half."""
 
     def __init__(self, panel: Panel) -> None:
-        self.panel, self.values = panel, checked_values(panel)
+        self.panel = panel
+        self.values = checked_values(panel)
         self.middle = len(self.values) // 2
         first, second = np.split(self.values, [self.middle])
         if self.middle < 2 or np.isnan(first).all() or np.isnan(second).all():
@@ -57,12 +55,12 @@ class Halves:
 
     def _mse(self, points: Sequence[Point], begin: int, end: int) -> np.ndarray:
         cells = begin * len(self.start) + np.flatnonzero(~np.isnan(self.values[begin:end]))
-        truth, graph = self.values.ravel()[cells].astype(np.float32), self.panel.ties
+        truth = self.values.ravel()[cells].astype(np.float32)
         at_once = int(np.clip(CELLS_AT_ONCE // (end * len(self.start)), 1, 8 * LANES))
         losses = []
         for first in range(0, len(points), at_once):
             rules = [Rule(**point) for point in points[first : first + at_once]]
-            runs = run_rules(graph, self.panel.nodes, rules, end - 1, self.start, seed=0)
+            runs = run_rules(self.panel.ties, self.panel.nodes, rules, end - 1, self.start, seed=0)
             losses += [np.square(run.take(cells) - truth).mean(dtype=float) for run in runs]
         return np.array(losses)
 
@@ -109,9 +107,8 @@ class PaperFit:
         return summary_html(self.summary())
 
     def __repr__(self) -> str:
-        return (
-            f"PaperFit({self.model!r}: {', '.join(f'{k} {v}' for k, v in self.summary().items())})"
-        )
+        facts = ", ".join(f"{name} {value}" for name, value in self.summary().items())
+        return f"PaperFit({self.model!r}: {facts})"
 
 
 def fit_as_the_paper_does(panel: Panel, model: str, trials: int, seed: int) -> PaperFit:
@@ -120,19 +117,22 @@ def fit_as_the_paper_does(panel: Panel, model: str, trials: int, seed: int) -> P
     Bayesian optimisation proposes a rule in `trials` runs. The loss is rugged in confidence, which
     a Gaussian process smooths over, so grid sweeps then check that rule and refine it.
     """
-    names, halves = FREE_PARAMETERS[model], Halves(panel)
-    tried = _search(halves, names, whole_number("trials", trials), seed)
+    names = FREE_PARAMETERS[model]
+    halves = Halves(panel)
+    tried = _bayesian_search(halves, names, whole_number("trials", trials), seed)
     best = tried.loc[tried.mse.idxmin(), names].to_dict()
-    best = _descend(halves, best)
+    best = _refine_on_grids(halves, best)
     ranges = {name: _flat_range(halves, best, name) for name in names}
-    errors = float(halves.training_loss([best])[0]), float(halves.test_loss([best])[0])
-    return PaperFit(model, Rule(**best), *errors, ranges, tried, halves)
+    train_mse = float(halves.training_loss([best])[0])
+    test_mse = float(halves.test_loss([best])[0])
+    return PaperFit(model, Rule(**best), train_mse, test_mse, ranges, tried, halves)
 
 
-def _search(halves: Halves, names: list[str], trials: int, seed: int) -> pd.DataFrame:
+def _bayesian_search(halves: Halves, names: list[str], trials: int, seed: int) -> pd.DataFrame:
     import optuna
 
-    verbosity, rows = optuna.logging.get_verbosity(), []
+    rows = []
+    verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
         with warnings.catch_warnings(
@@ -150,21 +150,23 @@ def _search(halves: Halves, names: list[str], trials: int, seed: int) -> pd.Data
     return pd.DataFrame(rows)
 
 
-def _descend(halves: Halves, best: Point) -> Point:
+def _refine_on_grids(halves: Halves, best: Point) -> Point:
     """Sweep ever finer grids, each around the best point so far. The first spans all values."""
-    for zoom, reaches in enumerate(REACHES):
+    centre: Point = dict.fromkeys(best, 0.5)
+    for half_widths in GRID_HALF_WIDTHS:
         lines = [
-            (best[name] if zoom else 0.5) + reaches[name] * np.linspace(-1, 1, GRID_POINTS[name])
+            centre[name] + half_widths[name] * np.linspace(-1, 1, GRID_POINTS[name])
             for name in best
         ]
         points = product(*(np.unique(line.clip(0, 1)).tolist() for line in lines))
         grid = [best, *(dict(zip(best, point, strict=True)) for point in points)]
         best = grid[halves.training_loss(grid).argmin()]
+        centre = best
     return best
 
 
 def _flat_range(halves: Halves, best: Point, name: str) -> tuple[float, float]:
-    line = sorted({*LINE, best[name]})
+    line = sorted({*PROFILE_VALUES, best[name]})
     losses = halves.training_loss([{**best, name: value} for value in line])
     as_good = np.flatnonzero(losses <= AS_GOOD * losses[line.index(best[name])] + 1e-12)
     return line[as_good[0]], line[as_good[-1]]

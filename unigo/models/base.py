@@ -24,7 +24,7 @@ class Batch:
 
         self.sizes = [len(example.inputs) for example in examples]
         self.origins = [example.origin for example in examples]
-        self.graph = Graph(_side_by_side([e.adjacency for e in examples]), torch.device(device))
+        self.graph = Graph(_block_diagonal([e.adjacency for e in examples]), torch.device(device))
         self.inputs = stack([example.inputs for example in examples])
         if examples[0].targets is not None:
             self.targets = stack([example.targets for example in examples])
@@ -35,7 +35,7 @@ class Batch:
         return 2 * self.inputs - 1
 
 
-def _side_by_side(matrices: list[sparse.csr_array]) -> sparse.csr_array:
+def _block_diagonal(matrices: list[sparse.csr_array]) -> sparse.csr_array:
     return matrices[0] if len(matrices) == 1 else sparse.block_diag(matrices, format="csr")
 
 
@@ -43,8 +43,9 @@ def masked_mean(error: Any, predicted: Tensor, targets: Tensor) -> Tensor:
     """The mean of `error(predicted − targets)` over the targets that are not NaN."""
     if predicted.shape != targets.shape:
         raise ValueError(f"predicted {predicted.shape} and targets {targets.shape} differ in shape")
-    seen = targets == targets
-    return error(torch.where(seen, predicted - targets, 0)).sum() / seen.sum().clamp(min=1)
+    is_observed = ~targets.isnan()
+    residuals = torch.where(is_observed, predicted - targets, 0)
+    return error(residuals).sum() / is_observed.sum().clamp(min=1)
 
 
 def mlp(*widths: int, activation: type[nn.Module] = nn.ReLU) -> nn.Sequential:

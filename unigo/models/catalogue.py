@@ -36,9 +36,9 @@ MODELS = {
 
 def build(name: str, *, seed: int = 0, **config: Any) -> Model:
     """An untrained model."""
-    kind = resolve_name(f"unigo.{choose('model', name, MODELS)}")
+    model_class = resolve_name(f"unigo.{choose('model', name, MODELS)}")
     with seeded(seed):
-        return kind(**config)
+        return model_class(**config)
 
 
 def describe(model: Model) -> dict[str, Any]:
@@ -66,8 +66,10 @@ def load_model(path: str | PathLike[str], device: str | torch.device | None = No
     if "model" not in about:
         raise ValueError(f"{path} holds no model")
     model = build(about["model"], **about["config"])
+    # A checkpoint's other arrays are named "latest/…" and "adam/…".
+    weights = {name: array for name, array in arrays.items() if "/" not in name}
     try:
-        model.load_state_dict(as_tensors({k: v for k, v in arrays.items() if "/" not in k}))
+        model.load_state_dict(as_tensors(weights))
     except RuntimeError as error:
         raise ValueError(f"{path} does not fit a {about['model']} model: {error}") from error
     return model.to(pick_device(device)).eval()

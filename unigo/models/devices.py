@@ -18,7 +18,8 @@ def pick_device(device: str | torch.device | None = None) -> torch.device:
         chosen = torch.device(device or "cuda")
     except RuntimeError as error:
         raise ValueError(f'device must be "cpu" or "cuda", got {device!r}') from error
-    if chosen.type != "cuda" or not (fault := _fault(chosen)):
+    fault = _fault(chosen) if chosen.type == "cuda" else ""
+    if not fault:
         return chosen
     if device:
         raise ValueError(f"device={device!r}, but {fault}; leave it out to use the CPU")
@@ -63,9 +64,10 @@ def torch_threads(count: int = 1) -> Iterator[None]:
 @contextmanager
 def seeded(*seed: int, device: torch.device = CPU) -> Iterator[None]:
     """Seed the CPU and `device` for a while, then leave the caller's generators as they were."""
-    gpus, number = [device] * (device.type == "cuda"), np.random.SeedSequence(seed)
+    gpus = [device] if device.type == "cuda" else []
+    state = int(np.random.SeedSequence(seed).generate_state(1)[0])
     with torch.random.fork_rng(gpus):
-        torch.default_generator.manual_seed(state := int(number.generate_state(1)[0]))
+        torch.default_generator.manual_seed(state)
         for gpu in gpus:
             with torch.cuda.device(gpu):
                 torch.cuda.manual_seed(state)

@@ -1,7 +1,7 @@
-"""UniGO with gated ties: learn who hears whom from the gap between them, and roll that forward.
+"""UniGO with gated ties: learn a tie's weight from its gap in opinion, and roll that step forward.
 
 It is told that opinions move to a weighted mean of a node's own, its neighbours' and its first.
-It learns some gates, which turn a gap into a weight, some levels of stubbornness, and how to tell
+It learns some gates, which turn a gap into a weight, some levels of stubbornness, and how to infer
 from a history which of them a node has.
 """
 
@@ -17,9 +17,9 @@ from unigo.models.skeleton import Assignment, MeanLayer, averaging
 from unigo.models.sparse import Graph
 
 BINS = 100  # a gate is a table, with a weight for each gap from 0 to 1
-TAUGHT_ROUNDS = 10  # gradients through later rounds would triple their cost
-REPLAY_WEIGHT = 0.002
-SHOWN = [0, 1, 2, 4, 7, 11, 17, 26, 40, 60, 90]  # the rounds that the refiner sees
+BACKPROP_ROUNDS = 10  # truncated backpropagation through time; all 90 would cost three times more
+ONE_STEP_WEIGHT = 0.002  # of the log one-step error, in the loss
+REFINER_ROUNDS = [0, 1, 2, 4, 7, 11, 17, 26, 40, 60, 90]  # those that the refiner takes as input
 
 
 def step(x: Tensor, graph: Graph, gate: Callable[[Tensor], Tensor]) -> Tensor:
@@ -28,21 +28,22 @@ def step(x: Tensor, graph: Graph, gate: Callable[[Tensor], Tensor]) -> Tensor:
     gaps = x.index_select(0, speakers) - x.index_select(0, listeners)
     weights = gate((BINS * gaps.detach().abs()).int().clamp(0, BINS))
     shape = len(x), *weights.shape[1:]
-    pull = x.new_zeros(shape).index_add_(0, listeners, weights * gaps)
-    return x.addcdiv(pull, x.new_ones(shape).index_add_(0, listeners, weights))
+    weighted_gaps = x.new_zeros(shape).index_add_(0, listeners, weights * gaps)
+    total_weights = x.new_ones(shape).index_add_(0, listeners, weights)
+    return x.addcdiv(weighted_gaps, total_weights)
 
 
-class Reading(NamedTuple):
-    """What the network makes of a history, with a row per node."""
+class InferredRule(NamedTuple):
+    """What the network infers from a history, with a row per node."""
 
-    state: Tensor
+    state: Tensor  # the hidden features
     gate: Tensor  # BINS + 1 columns
     stubbornness: Tensor
-    misfit: Tensor  # the log error of replaying the history, with the gates that it chose
+    log_error: Tensor  # of one-step forecasts of the history, with the gates that it chose
 
 
 class UniGOGated(Model):
-    """Replay the history with each gate and stubbornness, mix those that fit, and run 90 steps.
+    """Test each gate and stubbornness on the history, mix those that fit, and run 90 steps.
 
     To ablate it: `sees_gaps=False`, `rounds=1` or `supernodes=0`.
     """
@@ -64,13 +65,14 @@ class UniGOGated(Model):
             rounds=rounds,
             sees_gaps=sees_gaps,
         )
+        # Stored weights are filed under these attributes' names.
         self.shapes = mlp(1, 32, gates, activation=nn.Tanh)
         self.levels = nn.Parameter(torch.linspace(-1, 0.5, levels))
         self.layers = nn.ModuleList(MeanLayer(n, width) for n in (2 * STEPS_IN - 1, width))
         self.assign = Assignment(width, supernodes, heads=1) if supernodes else None
         self.digest = nn.Linear(2 * (width + gates + 1), width)
         self.decide = nn.Linear(width, 4 + 2 * gates + 1)
-        self.refiner = mlp(width + len(SHOWN), width, STEPS_OUT)
+        self.refiner = mlp(width + len(REFINER_ROUNDS), width, STEPS_OUT)
         self.reliance = nn.Linear(width, 1)
 
     def gates(self) -> Tensor:
@@ -84,68 +86,91 @@ class UniGOGated(Model):
             h = layer(h, batch.graph.mean(h)).relu()
         return h
 
-    def replay(self, batch: Batch, gates: Tensor, levels: Tensor) -> Tensor:
-        """The log of the mean squared error in each node's moves, nodes × gates × levels."""
-        x, strength = batch.inputs[..., None], batch.graph.weights[:, None, None]
+    def log_errors(self, batch: Batch, gates: Tensor, levels: Tensor) -> Tensor:
+        """The log MSE of one-step forecasts of the history, nodes × gates × levels."""
+        x = batch.inputs[..., None]
+        tie_weights = batch.graph.weights[:, None, None]
 
         def gate(bins: Tensor) -> Tensor:
-            return strength * gates.index_select(0, bins.flatten()).unflatten(0, bins.shape[:2])
+            return tie_weights * gates.index_select(0, bins.flatten()).unflatten(0, bins.shape[:2])
 
         moved = step(x[:, :-1], batch.graph, gate)
-        miss, back = moved - x[:, 1:], x[:, :1] - moved
-        # The mean of (miss + level · back)², multiplied out, as that is far smaller in memory.
-        a, b, c = (term.mean(1)[..., None] for term in (miss * miss, miss * back, back * back))
+        residual = moved - x[:, 1:]
+        to_anchor = x[:, :1] - moved
+        # The mean of (residual + level · to_anchor)², multiplied out to save memory.
+        terms = residual * residual, residual * to_anchor, to_anchor * to_anchor
+        a, b, c = (term.mean(1)[..., None] for term in terms)
         return (a + levels * (2 * b + levels * c) + 1e-5).log()
 
-    def read(self, batch: Batch) -> Reading:
-        h, gates, levels = self.embed(batch), self.gates(), (3 * self.levels).sigmoid()
+    def infer(self, batch: Batch) -> InferredRule:
+        """Each node's mixture of the gates and the levels, by a softmax over their log errors."""
+        h = self.embed(batch)
+        gates = self.gates()
+        levels = (3 * self.levels).sigmoid()
         pool = averaging(self.assign(h), batch) if self.assign else nn.Identity()
-        misfits = self.replay(batch, gates, levels)
-        by_gate = misfits.detach().amin(2)
-        best = by_gate.amin(1, keepdim=True)
-        h = torch.cat([h, (by_gate - best) / 2, best / 4 + 2], 1)
+        log_errors = self.log_errors(batch, gates, levels)
+        by_gate = log_errors.detach().amin(2)
+        least = by_gate.amin(1, keepdim=True)
+        h = torch.cat([h, (by_gate - least) / 2, least / 4 + 2], 1)
         h = self.digest(torch.cat([h, pool(h)], 1)).relu()
-        trust, prior, other, doubt = self.decide(h).split([4, *[gates.shape[1]] * 2, 1], 1)
-        # A node weighs its own evidence, that of one and two ties away, and the skeleton's.
-        own = misfits.detach().flatten(1) - best
-        views = own, (near := batch.graph.mean(own)), batch.graph.mean(near), 20 * pool(own)
-        against = (trust.clamp(max=4).exp()[:, None] @ torch.stack(views, 1)).view_as(misfits)
-        chosen = (prior[..., None] - against).flatten(1).softmax(1).view_as(misfits)
-        # Under noise, the gate that gives the best mean forecast is not the true one.
-        used = chosen.sum(2).lerp(other.softmax(1), (doubt - 2).sigmoid())
-        return Reading(h, used @ gates.T, chosen.sum(1) @ levels, (chosen * misfits).sum((1, 2)))
+        sizes = [4, gates.shape[1], gates.shape[1], 1]
+        source_logits, prior_logits, free_logits, blend_logit = self.decide(h).split(sizes, 1)
 
-    def roll_out(self, batch: Batch, reading: Reading) -> Tensor:
+        # Four sources of evidence: the node, those one and two ties away, and the skeleton.
+        own = log_errors.detach().flatten(1) - least
+        neighbours = batch.graph.mean(own)
+        sources = own, neighbours, batch.graph.mean(neighbours), 20 * pool(own)
+        source_weights = source_logits.clamp(max=4).exp()[:, None]
+        penalty = (source_weights @ torch.stack(sources, 1)).view_as(log_errors)
+        mixture = (prior_logits[..., None] - penalty).flatten(1).softmax(1).view_as(log_errors)
+
+        # Under noise, the true gate does not give the best mean forecast, so others may blend in.
+        gate_shares = mixture.sum(2).lerp(free_logits.softmax(1), (blend_logit - 2).sigmoid())
+        return InferredRule(
+            state=h,
+            gate=gate_shares @ gates.T,
+            stubbornness=mixture.sum(1) @ levels,
+            log_error=(mixture * log_errors).sum((1, 2)),
+        )
+
+    def roll_out(self, batch: Batch, rule: InferredRule) -> Tensor:
         """Nodes × 90. Steps past the last round hold its opinions."""
-        graph, tables = batch.graph, reading.gate.flatten()
-        rows, first, path = graph.edge_index[1] * (BINS + 1), batch.inputs[:, 0], []
+        graph = batch.graph
+        tables = rule.gate.flatten()
+        table_starts = graph.edge_index[1] * (BINS + 1)  # of each tie's listener
 
         def gate(bins: Tensor) -> Tensor:
-            return graph.weights * tables.index_select(0, rows + bins)
+            return graph.weights * tables.index_select(0, table_starts + bins)
 
+        anchors = batch.inputs[:, 0]
         x = batch.inputs[:, -1]
+        path = []
         for done in range(self.config["rounds"]):
-            with torch.set_grad_enabled(torch.is_grad_enabled() and done < TAUGHT_ROUNDS):
-                path.append(x := step(x, graph, gate).lerp(first, reading.stubbornness))
+            with torch.set_grad_enabled(torch.is_grad_enabled() and done < BACKPROP_ROUNDS):
+                x = step(x, graph, gate).lerp(anchors, rule.stubbornness)
+            path.append(x)
         path += [x.detach()] * (STEPS_OUT - len(path))
-        taught = torch.stack(path[: min(TAUGHT_ROUNDS, self.config["rounds"])], 1)
-        later, last = torch.stack(path, 1).detach()[:, taught.shape[1] :], taught[:, -1:]
-        return torch.cat([taught, later + (last - last.detach())], 1)  # they teach the last one
+        early = torch.stack(path[: min(BACKPROP_ROUNDS, self.config["rounds"])], 1)
+        late = torch.stack(path, 1).detach()[:, early.shape[1] :]
+        # A straight-through estimator: the late steps' gradients go to the last early step.
+        last = early[:, -1:]
+        return torch.cat([early, late + (last - last.detach())], 1)
 
-    def refine(self, batch: Batch, reading: Reading) -> Tensor:
+    def refine(self, batch: Batch, rule: InferredRule) -> Tensor:
+        """The roll-out, shrunk towards the last step, plus a learned correction."""
         now = batch.inputs[:, -1:]
-        path = torch.cat([now, self.roll_out(batch, reading)], 1)
-        shown = torch.stack([path[:, done] for done in SHOWN], 1)
-        correction = self.refiner(torch.cat([reading.state, 2 * shown - 1], 1)) / 10
-        return now.lerp(path[:, 1:], (self.reliance(reading.state) + 2).sigmoid()) + correction
+        path = torch.cat([now, self.roll_out(batch, rule)], 1)
+        samples = torch.stack([path[:, done] for done in REFINER_ROUNDS], 1)
+        correction = self.refiner(torch.cat([rule.state, 2 * samples - 1], 1)) / 10
+        return now.lerp(path[:, 1:], (self.reliance(rule.state) + 2).sigmoid()) + correction
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.refine(batch, self.read(batch)).clamp(0, 1)
+        return self.refine(batch, self.infer(batch)).clamp(0, 1)
 
     def loss(self, batch: Batch, progress: float) -> Tensor:
-        reading = self.read(batch)
-        mse = masked_mean(torch.square, self.refine(batch, reading), batch.targets)
-        return mse + REPLAY_WEIGHT * reading.misfit.mean()
+        rule = self.infer(batch)
+        mse = masked_mean(torch.square, self.refine(batch, rule), batch.targets)
+        return mse + ONE_STEP_WEIGHT * rule.log_error.mean()
 
     def prepare(self, batch: Batch) -> None:
         if self.assign:

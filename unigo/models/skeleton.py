@@ -58,7 +58,7 @@ class Assignment(nn.Module):
 
 
 def sharpening_loss(assignment: Tensor, sizes: list[int]) -> Tensor:
-    """Eq. 18's KL term: from the sharpened assignment of MemPooling to S, as a mean over nodes."""
+    """Eq. 18's KL(P ‖ S), as a mean over nodes. P_ik ∝ S_ik² / Σ_j S_jk, as in MemPooling."""
     with torch.no_grad():
         sharp = torch.cat([s.square() / (s.sum(0) + TINY) for s in assignment.split(sizes)])
         sharp = sharp / sharp.sum(1, keepdim=True) + TINY
@@ -67,8 +67,10 @@ def sharpening_loss(assignment: Tensor, sizes: list[int]) -> Tensor:
 
 def averaging(assignment: Tensor, batch: Batch) -> Callable[[Tensor], Tensor]:
     """Eq. 13, 14 and 16 without weights: pool, average over the skeleton, and lift back."""
-    members, heard = (t.split(batch.sizes) for t in (assignment, batch.graph.sum(assignment)))
-    skeletons = [s.T @ a_s + 1e-6 for s, a_s in zip(members, heard, strict=True)]
+    neighbour_sums = batch.graph.sum(assignment)  # AS
+    members = assignment.split(batch.sizes)
+    pairs = zip(members, neighbour_sums.split(batch.sizes), strict=True)
+    skeletons = [s.T @ a_s + 1e-6 for s, a_s in pairs]
     lifts = [
         s @ (skeleton / skeleton.sum(1, keepdim=True) / (s.sum(0) + 1e-4 * len(s)))
         for s, skeleton in zip(members, skeletons, strict=True)
@@ -93,11 +95,13 @@ class Skeleton(nn.Module):
 
     def coarsen(self, x: Tensor, assignment: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         """Each graph's supernode features (K × width) and skeleton SᵀAS (K × K), stacked."""
-        heard = batch.graph.sum(assignment)
-        parts = list(zip(*(t.split(batch.sizes) for t in (assignment, x, heard)), strict=True))
-        # Eq. 13, as a mean, so that it does not grow with N. The floor spares empty supernodes.
-        pooled = [s.T @ x / (s.sum(0)[:, None] + 1e-4 * len(s)) for s, x, _ in parts]
-        return self.pool(torch.stack(pooled)), torch.stack([s.T @ a_s for s, _, a_s in parts])
+        neighbour_sums = batch.graph.sum(assignment)  # AS
+        by_graph = (each.split(batch.sizes) for each in (assignment, x, neighbour_sums))
+        graphs = list(zip(*by_graph, strict=True))
+        # Eq. 13, as a mean, so that it does not grow with N. The 1e-4 avoids 0 / 0.
+        pooled = [s.T @ x / (s.sum(0)[:, None] + 1e-4 * len(s)) for s, x, _ in graphs]
+        features = self.pool(torch.stack(pooled))
+        return features, torch.stack([s.T @ a_s for s, _, a_s in graphs])
 
     def evolve(self, h: Tensor, skeleton: Tensor) -> Tensor:
         """Z, graphs × K × outputs."""

@@ -17,7 +17,8 @@ class Graph:
     """A CSR matrix on a torch device. Row i holds the weights of those whom i listens to."""
 
     def __init__(self, matrix: sparse.csr_array, device: torch.device) -> None:
-        self.scipy, self.device = matrix, device
+        self.scipy = matrix
+        self.device = device
         self._pattern = self._indices(matrix)
         self.weights = self._tensor(matrix.data, torch.float32)
         # An isolated node has nothing to divide, so any degree but 0 will do.
@@ -63,11 +64,13 @@ class Graph:
             )
 
     def sampled_product(self, left: Tensor, right: Tensor) -> Tensor:
+        """left_i · right_j for each edge."""
         pattern = self.matrix(self.weights.to(left.dtype))
         return torch.sparse.sampled_addmm(pattern, left, right.T, beta=0).values()
 
     @cached_property
     def _transposed(self) -> list[Tensor]:
+        """The CSR indices of the transpose, and the order in which it holds the edges."""
         matrix = self.scipy
         numbered = (np.arange(matrix.nnz), matrix.indices, matrix.indptr)
         columns = sparse.csr_array(numbered, shape=matrix.shape).tocsc()
@@ -89,7 +92,8 @@ class _Sum(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple:
-        graph, (weights, x) = context.graph, context.saved_tensors
+        graph = context.graph
+        weights, x = context.saved_tensors
         gradient = gradient.contiguous()
         by_weights = graph.sampled_product(gradient, x) if context.needs_input_grad[1] else None
         return None, by_weights, graph.matrix(weights.to(x.dtype), transposed=True) @ gradient
@@ -104,6 +108,7 @@ class _Dots(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple:
-        graph, (x,) = context.graph, context.saved_tensors
+        graph = context.graph
+        (x,) = context.saved_tensors
         gradient = gradient.contiguous()
         return None, graph.matrix(gradient) @ x + graph.matrix(gradient, transposed=True) @ x

@@ -66,7 +66,8 @@ class UniGOWithDeepEmbedding(UniGO):
 
     def __init__(self, **config: Any) -> None:
         super().__init__(**config)
-        width, layers = self.config["width"], self.config["layers"]
+        width = self.config["width"]
+        layers = self.config["layers"]
         self.further = nn.ModuleList(MeanLayer(width, width) for _ in range(layers - 1))
 
     def embed(self, batch: Batch) -> Tensor:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from math import ceil
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -35,7 +36,7 @@ STATES = {"consensus": SKY, "polarization": ORANGE, "fragmentation": GREEN}
 
 def runs(named: dict[str, Panel], columns: int = 3) -> Sequence[Axes]:
     """Runs side by side, each titled with its name."""
-    panels = grid(-(-len(named) // columns), min(columns, len(named)), sharey=True)
+    panels = grid(ceil(len(named) / columns), min(columns, len(named)), sharey=True)
     for ax, (name, panel) in zip(panels, named.items(), strict=False):
         trajectories(panel, ax)
         ax.set_title(literal(name, 28), size=9)
@@ -43,7 +44,8 @@ def runs(named: dict[str, Panel], columns: int = 3) -> Sequence[Axes]:
             ax.set_ylabel("")
     for ax in panels[len(named) :]:
         ax.set_axis_off()
-    if len(scales := {panel.scale for panel in named.values()}) == 1:
+    scales = {panel.scale for panel in named.values()}
+    if len(scales) == 1:
         key = ScalarMappable(Normalize(*scales.pop()), OPINIONS)
         panels[0].figure.colorbar(key, ax=panels[:columns][-1], label="colour: last opinion")
     return panels
@@ -51,13 +53,13 @@ def runs(named: dict[str, Panel], columns: int = 3) -> Sequence[Axes]:
 
 def loss_surface(surface: pd.DataFrame, fit: Any, ax: Axes | None = None) -> Axes:
     """A table from `Fit.surface`, with the fitted rule and any trials of a search."""
+    ax = axes(ax, (4.8, 3.8))
     is_search = hasattr(fit, "trials")  # as the paper's fit is
     # Most of the error in a next post is the same for every rule, and would hide the differences.
-    ax, losses = axes(ax, (4.8, 3.8)), 1000 * (surface - (0 if is_search else surface.values.min()))
+    losses = 1000 * (surface - (0 if is_search else surface.values.min()))
+    floor = losses.max(axis=None) / 1e4 + 1e-12  # since an exact fit has no logarithm
+    positive = losses.clip(lower=floor)
     shades = {"cmap": "cividis_r", "norm": "log", "rasterized": True}
-    positive = losses.clip(
-        lower=losses.max(axis=None) / 1e4 + 1e-12
-    )  # an exact fit has no logarithm
     image = ax.pcolormesh(losses.columns, losses.index, positive, **shades)  # type: ignore[arg-type]
     label = f"first half's\n{MSE_LABEL}" if is_search else f"above the least\n{MSE_LABEL}"
     plain_ticks(ax.figure.colorbar(image, ax=ax, label=label).ax.yaxis)
@@ -126,7 +128,8 @@ class Player(FuncAnimation):
 
 def animation(panel: Panel, frames: int = 30) -> Player:
     """A run on its graph, with each node in the colour of its opinion at that step."""
-    ax, (low, high) = axes(None, (4.4, 3.6)), panel.scale
+    ax = axes(None, (4.4, 3.6))
+    low, high = panel.scale
     nodes, dots = draw_graph(
         ax, panel.adjacency, panel.values[0], cmap=OPINIONS, vmin=low, vmax=high
     )

@@ -30,7 +30,8 @@ def influences(table: pd.DataFrame, ax: Axes | None = None, title: str = "") -> 
 
 def held(fit: Fit, chosen: Sequence[Any] | None = None) -> Sequence[Axes]:
     """The opinions that a few users held, through their posts: by default, four active ones."""
-    posts, opinions = fit.panel.opinions, fit.opinions
+    posts = fit.panel.opinions
+    opinions = fit.opinions
     if chosen is None:
         ordered = opinions.mean()[posts.count() >= posts.count().median()].sort_values().index
         chosen = list(spaced(ordered.to_numpy(), 4))
@@ -43,7 +44,8 @@ def held(fit: Fit, chosen: Sequence[Any] | None = None) -> Sequence[Axes]:
 
 def leaders(fit: Fit, horizon: int, ax: Axes | None = None) -> Axes:
     """The graph, with each user shaded and sized by how far they could move the population."""
-    ax, reach = axes(ax, (4.8, 3.8)), fit.leaders(horizon).reindex(fit.panel.nodes).to_numpy()
+    ax = axes(ax, (4.8, 3.8))
+    reach = fit.leaders(horizon).reindex(fit.panel.nodes).to_numpy()
     shown, dots = draw_graph(ax, fit.panel.adjacency, reach, cmap="Oranges", vmin=0)
     dots.set_sizes(dots.get_sizes()[0] * (0.3 + 4 * reach[shown] / reach.max()))
     ax.figure.colorbar(dots, ax=ax, label="move in the mean, per unit held away", shrink=0.8)
@@ -53,11 +55,12 @@ def leaders(fit: Fit, horizon: int, ax: Axes | None = None) -> Axes:
 
 def effect(what_if: Any, ax: Axes | None = None, title: str = "") -> Axes:
     """The change that a what-if makes to the population's mean, with its 90% interval."""
-    ax, rows = axes(ax, (5.4, 3.5)), what_if.population().query("measure == 'mean'")
+    ax = axes(ax, (5.4, 3.5))
+    rows = what_if.population().query("measure == 'mean'")
     ax.axhline(0, color=GREY, lw=1)
     band(ax, rows.time, rows.value, rows.lower, rows.upper, BLUE, "expected", "90% interval")
-    doubt = "" if what_if.influence.found else "No influence was found, so this is in doubt\n"
-    ax.set(ylabel="change in the mean post", title=doubt + literal(title))
+    warning = "" if what_if.influence.found else "No influence was found, so this is in doubt\n"
+    ax.set(ylabel="change in the mean post", title=warning + literal(title))
     time_axis(ax, pd.Index(rows.time))
     legend_below(ax, 2)
     return ax

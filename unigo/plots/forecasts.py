@@ -19,7 +19,7 @@ TITLES = {
     "share": "share of posts above the middle",
     "spread": "spread of posts",
 }
-LEAST_RANGE = 0.02  # of the scale, so that an axis does not blow up a change that is nothing
+LEAST_RANGE = 0.02  # of the scale, so that an axis does not magnify a negligible change
 
 
 def population_table(forecast: Forecast) -> pd.DataFrame:
@@ -50,18 +50,17 @@ def population(forecast: Forecast, ax: Axes | None = None, *, measure: str | Non
 
     Left out, it is the mean, or the share where most posts sit at the scale's ends.
     """
-    panel, table = forecast.panel, population_table(forecast)
-    at_ends = np.isin(panel.values, panel.scale).sum() > (~np.isnan(panel.values)).sum() / 2
-    measure = measure or ("share" if at_ends else "mean")
-    title, rows = (
-        choose("measure", measure, TITLES),
-        table[table.measure == measure].dropna(subset="value"),
-    )
-    ax, past, ahead = (
-        axes(ax, (5.4, 3.5)),
-        rows[rows.part == "posts"],
-        rows[rows.part == "forecast"],
-    )
+    panel = forecast.panel
+    posts = panel.values[~np.isnan(panel.values)]
+    is_mostly_at_ends = np.isin(posts, panel.scale).sum() > len(posts) / 2
+    measure = measure or ("share" if is_mostly_at_ends else "mean")
+    title = choose("measure", measure, TITLES)
+    table = population_table(forecast)
+    rows = table[table.measure == measure].dropna(subset="value")
+    past = rows[rows.part == "posts"]
+    ahead = rows[rows.part == "forecast"]
+
+    ax = axes(ax, (5.4, 3.5))
     # With a dot for each step, a wave between two empty ones still shows.
     ax.plot(
         past.time, past.value, "o-", color=INK, lw=1, ms=4 if len(past) < 40 else 2, label="so far"
@@ -70,13 +69,10 @@ def population(forecast: Forecast, ax: Axes | None = None, *, measure: str | Non
     least = LEAST_RANGE * (1 if measure == "share" else np.ptp(panel.scale))
     if np.ptp(ax.get_ylim()) < least:
         ax.set_ylim(*(np.mean(ax.get_ylim()) + least * np.array([-0.5, 0.5])))
+    label = opinion_label(panel.scale)
     if measure == "share":
+        label = f"share above {np.mean(panel.scale):g}"
         ax.yaxis.set_major_formatter(PercentFormatter(1))
-    label = (
-        f"share above {np.mean(panel.scale):g}"
-        if measure == "share"
-        else opinion_label(panel.scale)
-    )
     ax.set(ylabel=label, title=literal(f"{panel.name}: {title}"))
     time_axis(ax, forecast.times)
     legend_below(ax, 3)
@@ -87,11 +83,14 @@ def users(
     forecast: Forecast, chosen: Sequence[Any] | None = None, panels: Sequence[Axes] | None = None
 ) -> Sequence[Axes]:
     """A panel for each of a few users: by default, active ones from across the range of opinion."""
-    posts, mean, (lower, upper) = forecast.panel.opinions, forecast.mean, forecast.interval(0.9)
+    posts = forecast.panel.opinions
+    mean = forecast.mean
+    lower, upper = forecast.interval(0.9)
     if chosen is None:
         counts = posts.iloc[len(posts) // 2 :].count()
         ordered = mean.iloc[0][counts >= counts.median()].sort_values().index.to_numpy()
-        chosen = list(spaced(ordered[len(ordered) // 50 : len(ordered) - len(ordered) // 50], 4))
+        extremes = len(ordered) // 50
+        chosen = list(spaced(ordered[extremes : len(ordered) - extremes], 4))
 
     def ahead(ax: Axes, user: Any) -> None:
         band(ax, mean.index, mean[user], lower[user], upper[user], BLUE, "forecast", "90% interval")

@@ -1,6 +1,7 @@
 """Figures of a panel. Each draws a bounded sample, so it stays quick and readable at any size."""
 
 from collections.abc import Callable, Sequence
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,10 @@ from scipy.sparse.csgraph import breadth_first_order
 from unigo.data.panel import Panel
 from unigo.plots.style import GREY, INK, OPINIONS, axes, grid, literal, opinion_label, time_axis
 
-MOST_ROWS, MOST_LINES, MOST_NODES, MOST_EDGES = 600, 120, 600, 4000
+MOST_ROWS = 600
+MOST_LINES = 120
+MOST_NODES = 600
+MOST_EDGES = 4000
 
 
 def spaced(items: np.ndarray, most: int) -> np.ndarray:
@@ -27,8 +31,8 @@ def posts(panel: Panel, ax: Axes | None = None) -> Axes:
     values = panel.values[:, spaced(np.argsort(panel.opinions.mean().to_numpy()), MOST_ROWS)]
     low, high = np.nanquantile(values, [0.01, 0.99])
     middle = np.mean(panel.scale)
-    reach = max(high - middle, middle - low) or panel.scale[1] - middle
-    limits = {"vmin": middle - reach, "vmax": middle + reach}
+    half_range = max(high - middle, middle - low) or panel.scale[1] - middle
+    limits = {"vmin": middle - half_range, "vmax": middle + half_range}
     rows = np.arange(values.shape[1])
     image = ax.pcolormesh(panel.times, rows, values.T, cmap=OPINIONS, rasterized=True, **limits)
     ax.figure.colorbar(image, ax=ax, label=opinion_label(panel.scale))
@@ -63,7 +67,7 @@ def over_posts(
 ) -> Sequence[Axes]:
     """Each chosen user's posts on axes of their own, and over them what `draw(ax, user)` adds."""
     if axes_of_users is None:
-        axes_of_users = grid(-(-len(chosen) // 2), min(2, len(chosen)), sharex=True, sharey=True)
+        axes_of_users = grid(ceil(len(chosen) / 2), min(2, len(chosen)), sharex=True, sharey=True)
     for ax, user in zip(axes_of_users, chosen, strict=False):
         ax.plot(panel.times, panel.opinions[user], ".", ms=4, color=GREY, label="posts")
         draw(ax, user)
@@ -85,13 +89,13 @@ def layout(adjacency: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
         near = breadth_first_order(ties, np.diff(ties.indptr).argmax(), return_predecessors=False)
         nodes = pd.unique(np.concatenate([near, nodes]))[:MOST_NODES]
     found = nx.spring_layout(nx.from_scipy_sparse_array(ties[nodes][:, nodes]), seed=0)
-    places = np.array(list(found.values())) @ [1, 1j]
+    places = np.array(list(found.values())) @ [1, 1j]  # as complex numbers
     places -= np.median(places.real) + 1j * np.median(places.imag)
-    # Springs throw loners far out and crush the core. Ranks spread both evenly.
-    radius = np.sqrt((np.abs(places).argsort().argsort() + 0.5) / len(nodes))
-    return nodes, radius[:, None] * np.column_stack(
-        [np.cos(np.angle(places)), np.sin(np.angle(places))]
-    )
+    # A spring layout puts isolated nodes far out and crowds the core. Radii by rank fill the disk.
+    rank = np.abs(places).argsort().argsort()
+    radius = np.sqrt((rank + 0.5) / len(nodes))
+    angle = np.angle(places)
+    return nodes, radius[:, None] * np.column_stack([np.cos(angle), np.sin(angle)])
 
 
 def draw_graph(
@@ -101,9 +105,9 @@ def draw_graph(
     nodes, places = layout(adjacency)
     edges = sparse.triu((adjacency + adjacency.T)[nodes][:, nodes], format="coo")
     ends = spaced(np.column_stack([edges.row, edges.col]), MOST_EDGES)
-    faint = min(0.7, 12 / (len(ends) + 1) ** 0.55)
+    opacity = min(0.7, 12 / (len(ends) + 1) ** 0.55)
     ax.add_collection(
-        LineCollection(list(places[ends]), colors=GREY, lw=0.5, alpha=faint, rasterized=True)
+        LineCollection(list(places[ends]), colors=GREY, lw=0.5, alpha=opacity, rasterized=True)
     )
     size = min(200, 8000 / len(nodes))
     dots = ax.scatter(
@@ -124,8 +128,8 @@ def network(
     ax = axes(ax, (4.6, 3.8))
     shown = panel.opinions.ffill().iloc[-1] if opinions is None else opinions.reindex(panel.nodes)
     middle = np.mean(panel.scale)
-    reach = (shown - middle).abs().max() or panel.scale[1] - middle
-    limits = {"vmin": middle - reach, "vmax": middle + reach}
+    half_range = (shown - middle).abs().max() or panel.scale[1] - middle
+    limits = {"vmin": middle - half_range, "vmax": middle + half_range}
     colours = OPINIONS.with_extremes(bad="black")
     _, dots = draw_graph(
         ax, panel.adjacency, shown.to_numpy(), cmap=colours, plotnonfinite=True, **limits

@@ -22,7 +22,8 @@ def bars(
     title: str = "",
 ) -> Axes:
     """A bar for each model, with the naive forecasts in grey. `marks` adds others' figures."""
-    ax, rows = axes(ax, (5.4, 1.1 + 0.24 * len(values))), np.arange(len(values))
+    ax = axes(ax, (5.4, 1.1 + 0.24 * len(values)))
+    rows = np.arange(len(values))
     colours = [GREY if name in NAIVE else BLUE for name in values.index]
     spread = None if deviations is None else deviations.fillna(0)
     drawn = ax.barh(rows, values, 0.7, xerr=spread, color=colours, ecolor=INK)
@@ -48,7 +49,8 @@ def lines(
     """A line for each column, against the index."""
     ax = axes(ax, (6.2, 3.2))
     for number, (name, column) in enumerate(table.items()):
-        colour, dashes = COLOURS[number % len(COLOURS)], ["-", "--", ":"][number % 3]
+        colour = COLOURS[number % len(COLOURS)]
+        dashes = ["-", "--", ":"][number % 3]
         ax.plot(column.dropna(), dashes, color=colour, label=literal(name, 32))
     ax.set(xlabel=table.index.name, ylabel=label, yscale="log" if log else "linear")
     ax.set_title(literal(title))
@@ -63,7 +65,8 @@ def differences(
     table: pd.DataFrame, ax: Axes | None = None, *, label: str, title: str = ""
 ) -> Axes:
     """Each row's `difference` with its interval from `lower` to `upper`, against a line at 0."""
-    ax, rows = axes(ax, (5.4, 1.1 + 0.24 * len(table))), np.arange(len(table))
+    ax = axes(ax, (5.4, 1.1 + 0.24 * len(table)))
+    rows = np.arange(len(table))
     ax.axvline(0, color=GREY, lw=1)
     ax.hlines(rows, table.lower, table.upper, color=BLUE)
     ax.plot(table.difference, rows, "o", ms=4, color=BLUE)

@@ -12,15 +12,14 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import AutoLocator, LogLocator, NullLocator
 
 # Okabe and Ito's palette.
-BLUE, VERMILION, GREEN, ORANGE, PINK, SKY = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#E69F00",
-    "#CC79A7",
-    "#56B4E9",
-)
-GREY, INK = "#8C8C8C", "#222222"
+BLUE = "#0072B2"
+VERMILION = "#D55E00"
+GREEN = "#009E73"
+ORANGE = "#E69F00"
+PINK = "#CC79A7"
+SKY = "#56B4E9"
+GREY = "#8C8C8C"
+INK = "#222222"
 COLOURS = [BLUE, VERMILION, GREEN, ORANGE, PINK, SKY, INK, GREY]
 # Diverging, with a grey middle that shows on white.
 OPINIONS = LinearSegmentedColormap.from_list(
@@ -75,7 +74,8 @@ def literal(label: Any, most: int = 64) -> str:
 
 def time_axis(ax: Axes, times: pd.Index) -> None:
     if isinstance(times, pd.DatetimeIndex):
-        ticks = AutoDateLocator(times.tz, minticks=3, maxticks=8)  # others leave spans with no fit
+        # With other limits, some spans of time have no interval that fits.
+        ticks = AutoDateLocator(times.tz, minticks=3, maxticks=8)
         ax.xaxis.set(major_locator=ticks, major_formatter=ConciseDateFormatter(ticks, times.tz))
         ax.set_xlabel(f"time ({times.tz})" if times.tz else "time")
     else:

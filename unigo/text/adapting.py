@@ -13,16 +13,18 @@ from scipy.special import expit, logit
 from unigo.text.labelling import Labeller, label
 from unigo.text.samples import FAVOUR, NONE, read_sample
 from unigo.text.scoring import score
-from unigo.text.zero_shot import Reading, Verdict, ZeroShot
+from unigo.text.zero_shot import Classification, Encoding, ZeroShot
 
 FOLDS = 10
 LEAST_LABELS = 20
-LEAST_OF_A_KIND = 5  # with fewer posts that take a stance, or none, silence is judged as before
+LEAST_OF_A_KIND = 5  # with fewer posts that take a stance, or none, the zero-shot threshold stays
 
-# What a head expects before it sees a label: the zero-shot log-odds, tempered. The variances say
-# how far labels may move its intercept, its slope, and all its weights on the features together.
-SIDE_SLOPE, RELEVANCE_SLOPE = 0.4, 0.6
-INTERCEPT_VARIANCE, SLOPE_VARIANCE, FEATURES_VARIANCE = 4, 0.05, 5
+# The Gaussian prior of both regressions. Its mean is the zero-shot log-odds times these slopes.
+SIDE_SLOPE = 0.4
+RELEVANCE_SLOPE = 0.6
+INTERCEPT_VARIANCE = 4
+SLOPE_VARIANCE = 0.05
+FEATURES_VARIANCE = 5  # of all the features' weights together
 
 
 class Regression(NamedTuple):
@@ -37,58 +39,68 @@ class Regression(NamedTuple):
 
 
 def _regress(
-    odds: np.ndarray, features: np.ndarray, truth: np.ndarray, slope: float, counts: Any = 1
+    odds: np.ndarray, features: np.ndarray, truth: np.ndarray, slope: float, weights: Any = 1
 ) -> Regression:
-    """Logistic regression that is drawn towards `slope` × `odds`, so few labels do little harm."""
+    """The MAP estimate of a logistic regression, whose prior is centred on `slope` × `odds`."""
     width = features.shape[1]
-    spread = np.sqrt([INTERCEPT_VARIANCE, SLOPE_VARIANCE, *[FEATURES_VARIANCE / width] * width])
-    design = np.column_stack([np.ones(len(odds)), odds, features]) * spread
+    variances = [INTERCEPT_VARIANCE, SLOPE_VARIANCE, *[FEATURES_VARIANCE / width] * width]
+    deviations = np.sqrt(variances)
+    # With the columns scaled like this, each coefficient's prior is a standard normal.
+    design = np.column_stack([np.ones(len(odds)), odds, features]) * deviations
 
-    def loss(change: np.ndarray) -> tuple[float, np.ndarray]:
-        fitted = slope * odds + design @ change
-        misfit = counts * (np.logaddexp(0, fitted) - truth * fitted)
-        gradient = design.T @ (counts * (expit(fitted) - truth))
-        return misfit.sum() + change @ change / 2, gradient + change
+    def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        fitted = slope * odds + design @ coefficients
+        log_loss = weights * (np.logaddexp(0, fitted) - truth * fitted)
+        gradient = design.T @ (weights * (expit(fitted) - truth))
+        return log_loss.sum() + coefficients @ coefficients / 2, gradient + coefficients
 
-    change = spread * minimize(loss, np.zeros(len(spread)), jac=True, method="L-BFGS-B").x
+    change = deviations * minimize(loss, np.zeros(len(deviations)), jac=True, method="L-BFGS-B").x
     return Regression(change[0], slope + change[1], change[2:])
 
 
 class Head:
-    """Two regressions over a labeller's readings: whether a post takes a side, and which."""
+    """Two regressions over a labeller's encodings: whether a post takes a side, and which."""
 
-    def __init__(self, labeller: ZeroShot, reading: Reading, classes: np.ndarray) -> None:
+    def __init__(self, labeller: ZeroShot, encoding: Encoding, classes: np.ndarray) -> None:
         self.labeller = labeller
-        self.centre, self.scale = reading.features.mean(axis=0), reading.features.std(axis=0) + 1e-6
-        (side, relevance, features), takes = self._standard(reading), classes != NONE
-        # Sides count as often as they occur, which keeps the population's mean unbiased.
-        self.side = _regress(side[takes], features[takes], classes[takes] == FAVOUR, SIDE_SLOPE)
-        self.relevance, kinds = None, np.bincount(takes, minlength=2)
-        if kinds.min() >= LEAST_OF_A_KIND:  # stances and silence count equally
-            counts = len(takes) / 2 / kinds[1 * takes]
-            self.relevance = _regress(relevance, features, takes, RELEVANCE_SLOPE, counts)
+        self.centre = encoding.features.mean(axis=0)
+        self.scale = encoding.features.std(axis=0) + 1e-6
+        side, relevance, features = self._standardise(encoding)
+        has_stance = classes != NONE
 
-    def _standard(self, reading: Reading) -> Reading:
-        line = logit(np.clip(self.labeller.least_relevance, 0.001, 0.999))
-        features = (reading.features - self.centre) / self.scale
-        return Reading(reading.side, reading.relevance - line, features)
+        # The two sides are not reweighted, which keeps the population's mean unbiased.
+        is_in_favour = classes[has_stance] == FAVOUR
+        self.side = _regress(side[has_stance], features[has_stance], is_in_favour, SIDE_SLOPE)
 
-    def judge(self, reading: Reading) -> Verdict:
-        side, relevance, features = self._standard(reading)
+        self.relevance = None
+        counts = np.bincount(has_stance, minlength=2)
+        if counts.min() >= LEAST_OF_A_KIND:
+            balanced = len(classes) / 2 / counts[has_stance.astype(int)]  # class weights
+            self.relevance = _regress(relevance, features, has_stance, RELEVANCE_SLOPE, balanced)
+
+    def _standardise(self, encoding: Encoding) -> Encoding:
+        threshold = logit(np.clip(self.labeller.least_relevance, 0.001, 0.999))
+        features = (encoding.features - self.centre) / self.scale
+        return Encoding(encoding.side, encoding.relevance - threshold, features)
+
+    def classify(self, encoding: Encoding) -> Classification:
+        side, relevance, features = self._standardise(encoding)
         stance = expit(self.side(side, features))
         if self.relevance is None:
-            return Verdict(stance, self.labeller.judge(reading).is_silent)
-        return Verdict(stance, self.relevance(relevance, features) < 0)
+            return Classification(stance, self.labeller.classify(encoding).is_silent)
+        return Classification(stance, self.relevance(relevance, features) < 0)
 
 
-def cross_validate(labeller: ZeroShot, reading: Reading, classes: np.ndarray) -> Verdict:
-    """Judge each text by a head that was fitted without it. Each fold has a share of each class."""
+def cross_validate(labeller: ZeroShot, encoding: Encoding, classes: np.ndarray) -> Classification:
+    """Stratified k-fold: classify each text by a head that was fitted without it."""
     folds = np.argsort(np.argsort(classes, kind="stable")) % FOLDS
-    verdict = Verdict(np.empty(len(classes)), np.empty(len(classes), bool))
-    for is_held in (folds == fold for fold in range(FOLDS)):
-        head = Head(labeller, reading.of(~is_held), classes[~is_held])
-        verdict.stance[is_held], verdict.is_silent[is_held] = head.judge(reading.of(is_held))
-    return verdict
+    stance = np.empty(len(classes))
+    is_silent = np.empty(len(classes), bool)
+    for fold in range(FOLDS):
+        is_held_out = folds == fold
+        head = Head(labeller, encoding.of(~is_held_out), classes[~is_held_out])
+        stance[is_held_out], is_silent[is_held_out] = head.classify(encoding.of(is_held_out))
+    return Classification(stance, is_silent)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,21 +119,21 @@ class Adapted:
     def name(self) -> str:
         """All that decides its labels. The store files them under this."""
         priors = SIDE_SLOPE, RELEVANCE_SLOPE, INTERCEPT_VARIANCE, SLOPE_VARIANCE, FEATURES_VARIANCE
-        lesson = repr((sorted(self.learnt.items()), priors))
-        return f"{self.labeller.name}, adapted to {hashlib.sha256(lesson.encode()).hexdigest()}"
+        training = repr((sorted(self.learnt.items()), priors))
+        return f"{self.labeller.name}, adapted to {hashlib.sha256(training.encode()).hexdigest()}"
 
-    def read(self, texts: Iterable[str]) -> Reading:
-        return self.labeller.read(texts)
+    def encode(self, texts: Iterable[str]) -> Encoding:
+        return self.labeller.encode(texts)
 
-    def judge(self, reading: Reading) -> Verdict:
-        return self.head.judge(reading)
+    def classify(self, encoding: Encoding) -> Classification:
+        return self.head.classify(encoding)
 
     def stance(self, texts: Iterable[str]) -> np.ndarray:
         """The chance that a post is in favour and not against, whether or not it takes a stance."""
-        return self.judge(self.read(texts)).stance
+        return self.classify(self.encode(texts)).stance
 
     def __call__(self, texts: Iterable[str]) -> np.ndarray:
-        return self.judge(self.read(texts)).labels()
+        return self.classify(self.encode(texts)).labels()
 
 
 def adapt(labeller: ZeroShot, labels: Any) -> Adapted:
@@ -131,13 +143,13 @@ def adapt(labeller: ZeroShot, labels: Any) -> Adapted:
     texts, classes = read_sample(labels)
     if len(texts) < LEAST_LABELS:
         raise ValueError(f"adapting needs {LEAST_LABELS} labels or more, and got {len(texts)}")
-    reading = labeller.read(texts)
+    encoding = labeller.encode(texts)
     scores = {
-        "zero-shot": score(classes, labeller.judge(reading)),
-        "adapted": score(classes, cross_validate(labeller, reading, classes)),
+        "zero-shot": score(classes, labeller.classify(encoding)),
+        "adapted": score(classes, cross_validate(labeller, encoding, classes)),
     }
     learnt = dict(zip(texts, classes.tolist(), strict=True))
-    head = Head(labeller, reading, classes)
+    head = Head(labeller, encoding, classes)
     return Adapted(labeller, head, learnt, pd.concat(scores, names=["labeller"]))
 
 
@@ -147,12 +159,13 @@ def agreement(labeller: Labeller, labels: Any) -> pd.DataFrame:
     A plain function gives no stance where it is silent, so for AUC its silence counts as 0.5.
     """
     texts, classes = read_sample(labels)
-    if isinstance(labeller, Adapted) and (seen := labeller.learnt.keys() & texts):
+    seen = labeller.learnt.keys() & texts if isinstance(labeller, Adapted) else set()
+    if seen:
         raise ValueError(
             f"this labeller learnt from {len(seen)} of these texts, which would flatter it; "
             "read its .scores, which are cross-validated, or label other texts"
         )
     if isinstance(labeller, ZeroShot | Adapted):
-        return score(classes, labeller.judge(labeller.read(texts)))
+        return score(classes, labeller.classify(labeller.encode(texts)))
     stances = label(texts, labeller)
-    return score(classes, Verdict(np.nan_to_num(stances, nan=0.5), np.isnan(stances)))
+    return score(classes, Classification(np.nan_to_num(stances, nan=0.5), np.isnan(stances)))

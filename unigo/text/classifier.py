@@ -18,7 +18,7 @@ import pandas as pd
 FILES = ["*.json", "*.model", "*.safetensors", "*.txt"]  # never a pickle
 MOST_TOKENS = 256
 BATCH_TOKENS = 2048
-_RUNNING = Lock()  # a loaded network is shared, and `_nearby_only` alters it
+_RUNNING = Lock()  # a loaded network is shared, and `_trimmed_positions` alters it
 
 
 @dataclass(frozen=True)
@@ -79,17 +79,18 @@ class Classifier:
 
         tokenizer, network = _load(self.folder, self.version, self.precision, self.device)
         classes = [name.lower() for _, name in sorted(network.config.id2label.items())]
-        logs = np.empty((len(texts), len(classes)))
+        log_probabilities = np.empty((len(texts), len(classes)))
         features = np.empty((len(texts), network.config.hidden_size), np.float32)
         with _RUNNING, torch.inference_mode():
             for rows, tokens in _batches(tokenizer, texts, claims):
-                with _nearby_only(network, tokens.input_ids.shape[1]):
+                with _trimmed_positions(network, tokens.input_ids.shape[1]):
                     output = network(**tokens.to(network.device), output_hidden_states=True)
-                logs[rows] = output.logits.float().log_softmax(1).cpu().numpy()
+                log_probabilities[rows] = output.logits.float().log_softmax(1).cpu().numpy()
                 layers = output.get("hidden_states") or output.encoder_hidden_states
-                states, mask = layers[3 * (len(layers) - 1) // 4], tokens.attention_mask[..., None]
+                states = layers[3 * (len(layers) - 1) // 4]
+                mask = tokens.attention_mask[..., None]
                 features[rows] = ((states.float() * mask).sum(1) / mask.sum(1)).cpu().numpy()
-        return pd.DataFrame(logs, columns=classes), features
+        return pd.DataFrame(log_probabilities, columns=classes), features
 
 
 @lru_cache(maxsize=2)
@@ -120,7 +121,8 @@ def _batches(
         split_special_tokens=True,  # "</s>" in a post is text
     )
     lengths = [len(each) for each in tokens.input_ids]
-    order, first = sorted(range(len(lengths)), key=lambda row: -lengths[row]), 0
+    order = sorted(range(len(lengths)), key=lambda row: -lengths[row])
+    first = 0
     while first < len(order):
         rows = order[first : first + BATCH_TOKENS // lengths[order[first]]]
         batch = {name: [values[row] for row in rows] for name, values in tokens.items()}
@@ -129,8 +131,8 @@ def _batches(
 
 
 @contextmanager
-def _nearby_only(network: Any, length: int) -> Iterator[None]:
-    """Spare DeBERTa the distances between tokens that `length` tokens cannot have.
+def _trimmed_positions(network: Any, length: int) -> Iterator[None]:
+    """Trim DeBERTa's relative position embeddings to the distances within `length` tokens.
 
     It scores each token against all 512 distances and then picks those that occur. Leaving out the
     rest changes no result, and saves a third of the time on short posts.
@@ -142,16 +144,16 @@ def _nearby_only(network: Any, length: int) -> Iterator[None]:
     distances = encoder.get_rel_embedding()
     middle = len(distances) // 2
 
-    def reach(span: int) -> None:
+    def set_span(span: int) -> None:
         encoder.get_rel_embedding = lambda: distances[middle - span : middle + span]
         for layer in encoder.layer:
             layer.attention.self.pos_ebd_size = span
 
-    reach(min(length, middle))
+    set_span(min(length, middle))
     try:
         yield
     finally:
-        reach(middle)
+        set_span(middle)
 
 
 def as_words(text: str) -> str:

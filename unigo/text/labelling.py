@@ -1,6 +1,7 @@
 """Label many texts with any function from texts to stances, and never label one twice."""
 
 import hashlib
+import math
 import sqlite3
 from collections.abc import Callable, Iterable
 from contextlib import closing
@@ -49,17 +50,17 @@ def label(
         labels.execute("CREATE TABLE IF NOT EXISTS stance (key BLOB PRIMARY KEY, value REAL)")
         known = dict(labels.execute("SELECT key, value FROM stance"))
 
-        def keep(batch: Iterable[str], stances: Iterable[float | None]) -> None:
+        def save(batch: Iterable[str], stances: Iterable[float | None]) -> None:
             rows = list(zip(map(keys.get, batch), stances, strict=True))
             with labels:
                 labels.executemany("INSERT OR REPLACE INTO stance VALUES (?, ?)", rows)
             known.update(rows)
 
-        if unversioned:
+        if unversioned:  # labels that release 0.1 stored
             missing = {text: _key(unversioned, text) for text in keys if keys[text] not in known}
-            earlier = {text: known[key] for text, key in missing.items() if key in known}
-            if earlier and _still_gives(labeller, earlier):
-                keep(earlier, earlier.values())
+            stored = {text: known[key] for text, key in missing.items() if key in known}
+            if stored and _reproduces(labeller, stored):
+                save(stored, stored.values())
         # Texts of like length waste the least on padding.
         to_do = sorted((text for text, key in keys.items() if key not in known), key=len)
         with progress(
@@ -67,7 +68,7 @@ def label(
         ) as bar:
             for first in range(0, len(to_do), whole_number("batch_size", batch_size)):
                 batch = to_do[first : first + batch_size]
-                keep(batch, _checked(labeller, batch))
+                save(batch, _checked(labeller, batch))
                 bar.update(len(batch))
     return np.array([known[keys[text]] if text else None for text in texts], dtype=float)
 
@@ -76,14 +77,15 @@ def _key(name: str | None, text: str) -> bytes:
     return hashlib.sha256(repr((name, text)).encode()).digest()
 
 
-def _still_gives(labeller: Labeller, earlier: dict[str, float | None]) -> bool:
+def _reproduces(labeller: Labeller, stored: dict[str, float | None]) -> bool:
     """Whether labels from an unknown revision of the model are, by a sample, this revision's.
 
-    Rounding alone moves a stance a little, and now and then across the line of silence.
+    Rounding alone moves a stance a little, and now and then across the threshold of relevance.
     """
-    sample = list(earlier)[:: -(-len(earlier) // SPOT_CHECKS)]
-    then = np.array([earlier[text] for text in sample], dtype=float)
-    return np.isclose(_checked(labeller, sample), then, atol=0.05, equal_nan=True).mean() > 0.85
+    sample = list(stored)[:: math.ceil(len(stored) / SPOT_CHECKS)]
+    before = np.array([stored[text] for text in sample], dtype=float)
+    agrees = np.isclose(_checked(labeller, sample), before, atol=0.05, equal_nan=True)
+    return agrees.mean() > 0.85
 
 
 def _checked(labeller: Labeller, batch: list[str]) -> list[float]:

@@ -50,7 +50,9 @@ def read_sample(source: Any) -> tuple[list[str], np.ndarray]:
     if found.keys() != ROLES.keys():
         raise ValueError(f"{table.origin} needs the columns text and label; it has {table.header}")
     texts, words = (table.cells[found[role]].astype(str).fillna("").str.strip() for role in ROLES)
-    texts, words = texts[words != ""], words[words != ""]
+    is_labelled = words != ""
+    texts = texts[is_labelled]
+    words = words[is_labelled]
     if words.empty:
         raise ValueError(f"{table.origin} has no labels yet; fill in favour, against or none")
     table.refuse(texts == "", words, "the label {} has no text")
@@ -60,4 +62,5 @@ def read_sample(source: Any) -> tuple[list[str], np.ndarray]:
     table.refuse(classes.isna(), words, "the label {} is not favour, against or none; write one")
     first = classes.groupby(texts.to_numpy()).transform("first")
     table.refuse(classes != first, words, "the label {} differs from this text's earlier label")
-    return texts[~texts.duplicated()].tolist(), classes[~texts.duplicated()].to_numpy(int)
+    is_first = ~texts.duplicated()
+    return texts[is_first].tolist(), classes[is_first].to_numpy(int)

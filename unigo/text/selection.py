@@ -51,7 +51,8 @@ def read_posts(
     table = load_table(source, "posts", roles, encoding).with_header().without_empty_rows()
     found = table.find(roles)
     tie = "repost_of" if "repost_of" in found else "reply_to"
-    if missing := [role for role in ("user", "time", "text", tie, *names) if role not in found]:
+    missing = [role for role in ("user", "time", "text", tie, *names) if role not in found]
+    if missing:
         raise table.lacks(missing)
     if table.cells.empty:
         raise ValueError(f"{table.origin} holds no posts")
@@ -97,7 +98,8 @@ def _is_early(posts: pd.DataFrame, cutoff: Any) -> pd.Series:
     if _has_dates(posts):
         if not re.match(r"\d{4}-\d", str(cutoff)) or pd.isna(pd.to_datetime(cutoff, "coerce")):
             raise ValueError(f"write the cutoff as 2024-03-31 or 2024-03-31 14:00, got {cutoff!r}")
-        moment, zone = pd.Timestamp(cutoff), posts.time.dt.tz
+        moment = pd.Timestamp(cutoff)
+        zone = posts.time.dt.tz
         if moment.tz and not zone:
             raise ValueError("the posts' times have no time zone, so write the cutoff without one")
         moment = moment if moment.tz else moment.tz_localize(zone)
@@ -119,10 +121,11 @@ def keywords(posts: pd.DataFrame, count: int = 50, *, cutoff: Any = None) -> pd.
 
     words = TfidfVectorizer(stop_words="english")
     weights = words.fit_transform(posts.text[_is_early(posts, cutoff)])
-    table = {"weight": np.ravel(weights.sum(axis=0)), "posts": weights.getnnz(axis=0)}
-    return pd.DataFrame(table, pd.Index(words.get_feature_names_out(), name="word")).nlargest(
-        count, "weight"
+    table = pd.DataFrame(
+        {"weight": np.ravel(weights.sum(axis=0)), "posts": weights.getnnz(axis=0)},
+        pd.Index(words.get_feature_names_out(), name="word"),
     )
+    return table.nlargest(count, "weight")
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +161,8 @@ class Selection:
         self, folder: str | PathLike[str], stances: ArrayLike, target: str | None = None
     ) -> tuple[Path, Path]:
         """Write the two files that `unigo.read` takes. A post with no stance is left blank."""
-        edges, opinions = Path(folder, "edges.csv"), Path(folder, "model_labelled_opinions.csv")
+        edges = Path(folder, "edges.csv")
+        opinions = Path(folder, "model_labelled_opinions.csv")
         save_csv(self.table(stances, target), opinions, quoting=csv.QUOTE_NONNUMERIC)
         save_csv(self.edges, edges)
         return edges, opinions
@@ -179,7 +183,8 @@ def select(
     future ties. The later posts of those who stay are kept.
     """
     posts = posts.assign(**{tie: _as_users(posts[tie], posts.user) for tie in TIES})
-    is_early, is_kept = _is_early(posts, cutoff), pd.Series(True, posts.index)
+    is_early = _is_early(posts, cutoff)
+    is_kept = pd.Series(True, posts.index)
     stages = {"all": is_kept}
     listed = _as_users(pd.Series(_listed(drop_accounts), dtype=str), posts.user)
     stages["listed accounts"] = is_kept = ~posts.user.isin(listed)
@@ -196,9 +201,8 @@ def select(
     if edges.empty:
         raise ValueError(f"{_why_no_ties(posts, stages, is_early)}\n\n{_funnel(posts, stages)}")
     edges = _largest_component(edges)
-    stages["smaller components"] = is_kept = is_kept & posts.user.isin(
-        {*edges.source, *edges.target}
-    )
+    connected = {*edges.source, *edges.target}
+    stages["smaller components"] = is_kept = is_kept & posts.user.isin(connected)
     return Selection(posts[is_kept], edges, _funnel(posts, stages))
 
 

@@ -36,18 +36,18 @@ NO_WORDS = -20  # the log-odds that a post without a word takes a stance
 BY_MODEL: Any = None  # a setting that is left to the two tables above
 
 
-class Reading(NamedTuple):
-    """What the model makes of each text."""
+class Encoding(NamedTuple):
+    """The model's outputs for each text."""
 
     side: np.ndarray  # log-odds of favour over against
     relevance: np.ndarray  # log-odds that it takes a stance
     features: np.ndarray  # texts × the model's width
 
-    def of(self, rows: np.ndarray) -> "Reading":
-        return Reading(*(part[rows] for part in self))
+    def of(self, rows: np.ndarray) -> "Encoding":
+        return Encoding(*(part[rows] for part in self))
 
 
-class Verdict(NamedTuple):
+class Classification(NamedTuple):
     stance: np.ndarray  # from 0, against, to 1, in favour, whether or not the text takes a stance
     is_silent: np.ndarray
 
@@ -83,11 +83,13 @@ class ZeroShot:
             raise ValueError(f'name a target, such as "the new tram line"; got {self.target!r}')
         if str(self.model).startswith("~") or isinstance(self.model, Path):
             object.__setattr__(self, "model", str(Path(self.model).expanduser()))
-        for name, value in (FAMILY_SETTINGS if FAMILY in self.model else PLAIN_SETTINGS).items():
+        defaults = FAMILY_SETTINGS if FAMILY in self.model else PLAIN_SETTINGS
+        for name, value in defaults.items():
             if getattr(self, name) is BY_MODEL:
                 object.__setattr__(self, name, value)
         for name in "least_relevance", "side_weight":
-            if isinstance(value := getattr(self, name), str) or not 0 <= value <= 1:
+            value = getattr(self, name)
+            if isinstance(value, str) or not 0 <= value <= 1:
                 raise ValueError(f"{name} must be a number from 0 to 1, got {value!r}")
 
     @cached_property
@@ -106,34 +108,39 @@ class ZeroShot:
         settings = ", ".join(f"{name}={getattr(self, name)!r}" for name in fields)
         return None if self.side_weight else f"ZeroShot({settings})"
 
-    def read(self, texts: Iterable[str]) -> Reading:
+    def encode(self, texts: Iterable[str]) -> Encoding:
         rows, distinct = pd.factorize(np.array([as_words(text) for text in texts], dtype=object))
         claims = [each.format(self.target) for each in (self.support, self.oppose, self.relevant)]
-        logs, features = self.classifier(distinct.repeat(3).tolist(), claims * len(distinct))
-        if "entailment" not in logs:
-            raise ValueError(f"{self.model} has the classes {list(logs)}; use an entailment model")
-        implied = logs.pop("entailment").to_numpy()
-        favour, against, relevant = (implied - logsumexp(logs, axis=1)).reshape(-1, 3).T
-        relevance = (1 - self.side_weight) * relevant + self.side_weight * np.maximum(
-            favour, against
+        log_probabilities, features = self.classifier(
+            distinct.repeat(3).tolist(), claims * len(distinct)
         )
+        if "entailment" not in log_probabilities:
+            raise ValueError(
+                f"{self.model} has the classes {list(log_probabilities)}; use an entailment model"
+            )
+        entailment = log_probabilities.pop("entailment").to_numpy()
+        log_odds = entailment - logsumexp(log_probabilities, axis=1)
+        favour, against, relevant = log_odds.reshape(-1, 3).T
+        likelier_side = np.maximum(favour, against)
+        relevance = (1 - self.side_weight) * relevant + self.side_weight * likelier_side
         # Given nothing to read, as in a post of one link, the model finds every claim half true.
         relevance[[not any(map(str.isalpha, text)) for text in distinct]] = NO_WORDS
-        return Reading(
-            side=implied[0::3] - implied[1::3],
+        return Encoding(
+            side=entailment[0::3] - entailment[1::3],
             relevance=relevance,
             features=(features[0::3] + features[1::3] + features[2::3]) / 3,
         ).of(rows)
 
-    def judge(self, reading: Reading) -> Verdict:
-        return Verdict(expit(reading.side), expit(reading.relevance) < self.least_relevance)
+    def classify(self, encoding: Encoding) -> Classification:
+        is_silent = expit(encoding.relevance) < self.least_relevance
+        return Classification(expit(encoding.side), is_silent)
 
     def stance(self, texts: Iterable[str]) -> np.ndarray:
         """From 0, against, to 1, in favour, whether or not the post takes a stance."""
-        return expit(self.read(texts).side)
+        return expit(self.encode(texts).side)
 
     def relevance(self, texts: Iterable[str]) -> np.ndarray:
-        return expit(self.read(texts).relevance)
+        return expit(self.encode(texts).relevance)
 
     def __call__(self, texts: Iterable[str]) -> np.ndarray:
-        return self.judge(self.read(texts)).labels()
+        return self.classify(self.encode(texts)).labels()

@@ -33,6 +33,23 @@ def angular_ranks(adjacency: sparse.csr_array) -> np.ndarray:
     return np.argsort(np.lexsort([angle, component]))
 
 
+def _disk_points(ranks: np.ndarray, degree: Tensor) -> Tensor:
+    """Places in the Poincaré disk: evenly around it by rank, with hubs near its centre."""
+    nodes = len(ranks)
+    radius = (nodes / degree).log().clamp(0)
+    angle = torch.tensor(2 * np.pi * ranks / nodes)
+    direction = torch.stack([angle.cos(), angle.sin()], 1)
+    return (radius / radius.max() / 2).tanh()[:, None] * direction
+
+
+def _degree_groups(degree: Tensor) -> Tensor:
+    """Each node's cluster, by k-means on the logarithms of the degrees."""
+    logs = degree.log().double().numpy()
+    starts = np.unique(np.quantile(logs, np.linspace(0, 1, DEGREE_GROUPS), method="nearest"))
+    _, groups = kmeans2(logs, starts, minit="matrix")
+    return torch.tensor(groups)
+
+
 def reconstruction_error(assignment: Tensor, skeleton: Tensor, graph: Graph) -> Tensor:
     """‖A − SᵀS‖ (Frobenius) without an N × N array."""
     overlap = (assignment @ assignment.T).square().sum()
@@ -62,9 +79,13 @@ class DiskNet(Model):
         self.register_buffer("groups", torch.zeros(nodes, dtype=torch.int64))
         self.register_buffer("moments", torch.tensor([0.0, 1.0]))
         self.centres = nn.Parameter(torch.zeros(min(supernodes, nodes), 2))
-        self.encode_nodes, self.encode_centres = _encoder(), _encoder()
-        self.gather, self.start = mlp(1, 8, 1), mlp(STEPS_IN, 16, 1)
-        self.own, self.send, self.receive = mlp(1, 16, 1), mlp(1, 16, 16), mlp(16, 16, 1)
+        self.encode_nodes = _encoder()
+        self.encode_centres = _encoder()
+        self.gather = mlp(1, 8, 1)
+        self.start = mlp(STEPS_IN, 16, 1)
+        self.own = mlp(1, 16, 1)
+        self.send = mlp(1, 16, 16)
+        self.receive = mlp(16, 16, 1)
         self.refiners = nn.ModuleList(_Refiner() for _ in range(DEGREE_GROUPS))
         for layer in self.modules():
             if isinstance(layer, nn.Linear):
@@ -72,19 +93,20 @@ class DiskNet(Model):
                 nn.init.zeros_(layer.bias)
 
     def prepare(self, batch: Batch) -> None:
-        """Embed the graph, and fit the assignment to equal arcs of the disk."""
-        nodes, supernodes = len(self.points), len(self.centres)
-        ranks, degree = angular_ranks(batch.graph.scipy), batch.graph.degree[:, 0].clamp(1).cpu()
-        radius, angle = (nodes / degree).log().clamp(0), torch.tensor(2 * np.pi * ranks / nodes)
-        direction = torch.stack([angle.cos(), angle.sin()], 1)
-        self.points.copy_((radius / radius.max() / 2).tanh()[:, None] * direction)
-        logs = degree.log().double().numpy()
-        seeds = np.unique(np.quantile(logs, np.linspace(0, 1, DEGREE_GROUPS), method="nearest"))
-        self.groups.copy_(torch.tensor(kmeans2(logs, seeds, minit="matrix")[1]))
-        seen = batch.targets[~batch.targets.isnan()]
-        opinions = torch.cat([batch.inputs.flatten(), seen])
+        """Embed the graph, group its nodes by degree, and start from equal arcs of the disk."""
+        ranks = angular_ranks(batch.graph.scipy)
+        degree = batch.graph.degree[:, 0].clamp(1).cpu()
+        self.points.copy_(_disk_points(ranks, degree))
+        self.groups.copy_(_degree_groups(degree))
+        observed = batch.targets[~batch.targets.isnan()]
+        opinions = torch.cat([batch.inputs.flatten(), observed])
         self.moments.copy_(torch.stack([opinions.mean(), opinions.std() + 1e-3]))
-        arcs = nn.functional.one_hot(torch.tensor(ranks * supernodes // nodes)).T.to(self.points)
+        self._fit_to_arcs(ranks, degree)
+
+    def _fit_to_arcs(self, ranks: np.ndarray, degree: Tensor) -> None:
+        """Train the assignment to give each supernode an equal arc of the disk."""
+        arc_of_node = torch.tensor(ranks * len(self.centres) // len(self.points))
+        arcs = nn.functional.one_hot(arc_of_node).T.to(self.points)
         mass = arcs * degree.to(arcs)
         self.centres.data.copy_(mass @ self.points / mass.sum(1, keepdim=True))
         encoders = [*self.encode_nodes.parameters(), *self.encode_centres.parameters()]
@@ -96,7 +118,7 @@ class DiskNet(Model):
 
     def assignment(self) -> Tensor:
         """S, K × N. Each row sums to 1."""
-        # The same values, with the gradient scaled as the disk's metric asks.
+        # The same values, with the Riemannian gradient: (1 − ‖c‖²)² / 4 times the Euclidean.
         fixed = self.centres.detach()
         centres = fixed + (self.centres - fixed) * (1 - fixed.square().sum(1, True)) ** 2 / 4
         scores = self.encode_centres(_tangent(centres)) @ self.encode_nodes(_tangent(self.points)).T
@@ -120,35 +142,41 @@ class DiskNet(Model):
         return each[self.groups, torch.arange(len(x))]
 
     def _standardise(self, opinions: Tensor) -> Tensor:
-        return (opinions - self.moments[0]) / self.moments[1]
+        mean, deviation = self.moments
+        return (opinions - mean) / deviation
 
     def forward(self, batch: Batch) -> Tensor:
-        x, assignment = self._standardise(batch.inputs), self.assignment()
-        refined = self._refine(x, assignment.T @ self._evolve(x, assignment, batch.graph)[0])
-        return (self.moments[0] + self.moments[1] * refined).clamp(0, 1)
+        x = self._standardise(batch.inputs)
+        assignment = self.assignment()
+        evolved, _ = self._evolve(x, assignment, batch.graph)
+        refined = self._refine(x, assignment.T @ evolved)
+        mean, deviation = self.moments
+        return (mean + deviation * refined).clamp(0, 1)
 
     def loss(self, batch: Batch, progress: float) -> Tensor:
-        x, y = self._standardise(batch.inputs), self._standardise(batch.targets)
-        is_whole = progress < REFINERS_ONLY_FROM
-        with torch.set_grad_enabled(is_whole):
+        x = self._standardise(batch.inputs)
+        y = self._standardise(batch.targets)
+        trains_skeleton = progress < REFINERS_ONLY_FROM
+        with torch.set_grad_enabled(trains_skeleton):
             assignment = self.assignment()
             evolved, skeleton = self._evolve(x, assignment, batch.graph)
         refined = self._refine(x, assignment.T @ evolved)
         loss = masked_mean(torch.square, refined, y)
-        if not is_whole:
+        if not trains_skeleton:
             return loss
-        with torch.no_grad():  # a silent user counts as forecast, and a silent step not at all
+        with torch.no_grad():  # fill silences with the forecast, and leave out wholly silent steps
             coarse = self._aggregate(torch.where(y.isnan(), refined, y), assignment, batch.graph)
             coarse = torch.where(y.isnan().all(0), torch.nan, coarse)
         entropy = -(assignment * (assignment + 1e-5).log2()).sum(0).mean()
-        misfit = reconstruction_error(assignment, skeleton, batch.graph)
-        return loss + masked_mean(torch.square, evolved, coarse) + entropy + misfit
+        reconstruction = reconstruction_error(assignment, skeleton, batch.graph)
+        return loss + masked_mean(torch.square, evolved, coarse) + entropy + reconstruction
 
 
 class _Refiner(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.from_node, self.from_skeleton = nn.Linear(STEPS_IN, 16), nn.Linear(STEPS_OUT, 16)
+        self.from_node = nn.Linear(STEPS_IN, 16)
+        self.from_skeleton = nn.Linear(STEPS_OUT, 16)
         self.out = mlp(32, 16, STEPS_OUT, activation=nn.Tanh)
 
     def forward(self, x: Tensor, restored: Tensor) -> Tensor:

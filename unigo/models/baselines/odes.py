@@ -19,7 +19,8 @@ def integrate(velocity: Callable[[Tensor], Tensor], start: Tensor, steps: int) -
     """The states after 1 to `steps` Euler steps."""
     # odeint writes into one tensor, whose whole gradient is then copied at every step. A call for
     # each step keeps the cost linear in the number of steps.
-    times, states = start.new_tensor([0, STEP]), [start]
+    times = start.new_tensor([0, STEP])
+    states = [start]
     for _ in range(steps):
         states.append(odeint(lambda _, h: velocity(h), states[-1], times, method="euler")[1])
     return states[1:]
@@ -75,9 +76,11 @@ class ODNET(Model):
         self.decoder = nn.Linear(width, 1)
 
     def velocity(self, h: Tensor, graph: Graph, delta: Tensor | float) -> Tensor:
-        config, squares = self.config, h * h
+        config = self.config
+        squares = h * h
         s = (1 + graph.dots(h * (squares.sum(1, keepdim=True) + 1e-12).rsqrt())) / 2
-        close, far = (s > config["high"]).float(), (s < config["low"]).float()
+        close = (s > config["high"]).float()
+        far = (s < config["low"]).float()
         slope = 1 + (config["attraction"] - 1) * close - (1 + config["repulsion"]) * far
         phi = (slope * s + config["repulsion"] * far) * graph.shares
         # Without a cap, Euler steps of the cubic overshoot from a large h, and run to infinity.
