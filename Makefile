@@ -87,25 +87,19 @@ $(MATHJAX):
 	npm pack --silent --pack-destination "$(@D)" mathjax@3.2.2
 
 # The published results. Each part is a target of its own, as in `make figures-03_pretraining`.
+# A part is a notebook's name, perhaps with a dot and the name of further settings in params/.
 # Finished jobs are kept under runs/, so a part that was stopped carries on.
 PRESET ?= params/full.yml
-REAL := delhi us-election un-votes
-PARTS := 01_synthesis 02_rule_fits 03_pretraining 03_pretraining.long 03_pretraining.gated \
-	03_pretraining.posts 05_ablations.panels \
-	$(REAL:%=04_real_data.%) 05_ablations 06_posts_to_opinions 09_influence 10_benchmark \
-	00_forecast.un-votes
+PARTS := 00_forecast.un-votes 01_synthesis 02_rule_fits \
+	03_pretraining 03_pretraining.long 03b_gated_network 03c_posts_network \
+	04_real_data.delhi 04_real_data.us-election 04_real_data.un-votes \
+	04b_paper_protocol.delhi 04b_paper_protocol.us-election \
+	05_ablations 05b_pretraining_on_panels 06_posts_to_opinions 06b_labeller_accuracy \
+	09_influence 09b_influence_checks 10_benchmark
 figures: $(PARTS:%=figures-%)
 
-# To stay under an hour, these parts leave out the notebook's cells with certain tags.
-figures-03_pretraining: WITHOUT := long gated posts
-figures-03_pretraining.long: WITHOUT := short gated posts
-figures-03_pretraining.gated: WITHOUT := rule short long posts
-figures-03_pretraining.posts: WITHOUT := rule short long gated
-figures-05_ablations: WITHOUT := panels
-figures-05_ablations.panels: WITHOUT := settings
-
 # The benchmark's peers. statsforecast has an environment of its own, since it needs an older pandas.
-figures-10_benchmark: .venv-ets/.installed $(VENV)/.benchmark
+execute-10_benchmark: .venv-ets/.installed $(VENV)/.benchmark
 
 .venv-ets/.installed:
 	$(PYTHON) -m venv .venv-ets
@@ -116,31 +110,22 @@ $(VENV)/.benchmark: $(VENV)/.everything
 	$(INSTALL) --editable ".[benchmark]"
 	@touch $@
 
-# $(1) is a notebook's name, perhaps with a dot and the name of a data set or of a part. The cells
-# that show what was published before are left out.
-define execute
-	rm -rf runs/figures/$(1) && mkdir -p runs/figures/$(1)
-	"$(BIN)/jupyter" nbconvert --to notebook notebooks/$(basename $(1)).ipynb \
-		--TagRemovePreprocessor.enabled=True \
-		$(addprefix --TagRemovePreprocessor.remove_cell_tags=,published $(WITHOUT)) \
-		--output-dir runs/figures/$(1) --output cells
-	$(PAPERMILL) runs/figures/$(1)/cells.ipynb runs/figures/$(1)/executed.ipynb -f $(PRESET) \
-		$(patsubst .%,-f params/%.yml,$(filter-out .long .gated .posts .panels,$(suffix $(1)))) \
-		-r output runs/figures/$(1)
-endef
+# Runs a part, and leaves its results and the executed notebook in runs/figures/.
+execute-%: $(VENV)/.everything
+	rm -rf runs/figures/$* && mkdir -p runs/figures/$*
+	$(PAPERMILL) notebooks/$(basename $*).ipynb runs/figures/$*/executed.ipynb -f $(PRESET) \
+		$(patsubst .%,-f params/%.yml,$(suffix $*)) -r output runs/figures/$*
 
-figures-%: $(VENV)/.everything
-	$(call execute,$*)
+figures-%: execute-%
 	rm -rf figures/$* && mkdir -p figures/$*
 	@# What shows single users' real posts stays out of the repository.
 	find runs/figures/$* -maxdepth 1 -type f ! -name '*.ipynb' ! -name 'forecast.csv' \
 		! -name 'posts.*' ! -name 'users.*' ! -name 'network.*' -exec cp {} figures/$* \;
 
 # Makes the weights that ship in the package again.
-weights: WITHOUT := short
-weights: $(VENV)/.everything
-	$(call execute,03_pretraining)
-	cp runs/figures/03_pretraining/weights/*.safetensors unigo/weights/
+TRAININGS := 03_pretraining.long 03b_gated_network 03c_posts_network
+weights: $(TRAININGS:%=execute-%)
+	cp $(TRAININGS:%=runs/figures/%/weights/*.safetensors) unigo/weights/
 
 benchmarks: $(VENV)/.everything
 	"$(BIN)/python" benchmarks/simulation.py

@@ -5,6 +5,7 @@ small warm-up call, and its peak memory includes its input.
 """
 
 import contextlib
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -129,9 +130,8 @@ def training(world, model="unigo", updates=50):
 
 
 def exploring(_):
-    from unigo import walkthroughs
-
-    return partial(walkthroughs.snapshot, "random", 300, 0.1, 0.2, 0.1)
+    definitions = runpy.run_path(ROOT / "tests" / "support.py")["definitions"]
+    return partial(definitions("07_opinion_dynamics").draw, "random", 300, 0.1, 0.2, 0.1)
 
 
 # Each takes a world, prepares the input, and returns the call to time.

@@ -11,14 +11,17 @@ corpus: {sizes: [500, 1000, 2000, 3000], repeats: 5, keep: 3878}
 # 02_rule_fits
 trials: 30
 
-# 03_pretraining. ODNET costs 20 times what the others do, and so it sets `updates`.
+# 03_pretraining and 03b_gated_network. ODNET costs 20 times what the others do, and so it sets `updates`.
 updates: 2500
 long_updates: 15000
 unseen_runs: 6
 batch_edges: 8000
+
+# 03c_posts_network
 posts_training: {panels: 80000, updates: 20000}
 
-# 04_real_data: one window an update.
+# 04_real_data, 04b_paper_protocol and 05b_pretraining_on_panels: one window an update.
+trained: [gcn, gat, gin, graphsage, sgc, odnet, ndcn, sinn, disknet, unigo-s, unigo-tuned]
 real_updates: 200
 resamples: 2000
 
@@ -34,10 +37,10 @@ ablations:
   learning_rate: [0.01, 0.001, 0.0001]
 ablation_seeds: 2
 
-# 06_posts_to_opinions: measure the labeller too, on the folder "stance" in UNIGO_DATA.
+# 06b_labeller_accuracy: score the tweets too, from the folder "stance" in UNIGO_DATA.
 measure_stance: true
 
-# 09_influence and 10_benchmark
+# 09b_influence_checks and 10_benchmark
 influence_seeds: 20
 plain_seeds: 40
 rule_runs: 120

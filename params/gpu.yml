@@ -11,6 +11,7 @@ long_updates: 100000
 unseen_runs: 20
 batch_edges: 64000
 posts_training: {panels: 150000, updates: 60000}
+trained: [gcn, gat, gin, graphsage, sgc, odnet, ndcn, sinn, disknet, unigo-s, unigo-tuned]
 real_updates: 2000
 resamples: 2000
 ablations:
@@ -24,7 +25,7 @@ ablations:
 ablation_seeds: 3
 measure_stance: true
 
-# 09_influence and 10_benchmark
+# 09b_influence_checks and 10_benchmark
 influence_seeds: 20
 plain_seeds: 40
 rule_runs: 120

@@ -11,6 +11,7 @@ unseen_runs: 1
 batch_edges: 300
 posts_training: {panels: 60, updates: 20}
 off_grid_runs: 6
+trained: [gcn, gat, gin, graphsage, sgc, odnet, ndcn, sinn, disknet, unigo-s, unigo-tuned]
 real_updates: 2
 resamples: 200
 ablations: {family: [HK + noise], supernode_share: [0.1], learning_rate: [0.001]}

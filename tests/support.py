@@ -1,9 +1,14 @@
 """Small things that several test files make."""
 
+import ast
+import json
+import linecache
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
+from types import ModuleType
 
 import networkx as nx
 import numpy as np
@@ -27,6 +32,28 @@ def noisy_posts(steps=40, nodes=30, observed=0.5, seed=0):
     rng = np.random.default_rng(seed)
     values = (rng.uniform(0.2, 0.8, nodes) + rng.normal(0, 0.08, (steps, nodes))).clip(0, 1)
     return np.where(rng.random(values.shape) < observed, values, np.nan)
+
+
+def as_notebook(source):
+    """Run code as a notebook's kernel would: in `__main__`, with its source at hand."""
+    module, file = ModuleType("__main__"), f"<cell {hash(source)}>"
+    linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
+    exec(compile(source, file, "exec"), vars(module))
+    return module
+
+
+@cache
+def definitions(name):
+    """A notebook's settings, imports, functions and CONSTANTS, without running its experiment."""
+    kept = []
+    for cell in json.loads((ROOT / "notebooks" / f"{name}.ipynb").read_text("utf-8"))["cells"]:
+        is_settings = cell["metadata"].get("tags") == ["parameters"]
+        for node in ast.parse("".join(cell["source"])).body if cell["cell_type"] == "code" else []:
+            is_constant = isinstance(node, ast.Assign) and ast.unparse(node.targets[0]).isupper()
+            is_code = isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef)
+            if is_settings or is_constant or is_code:
+                kept.append(ast.unparse(node))
+    return as_notebook("\n".join(kept))
 
 
 def wait_until(is_ready, seconds=120):

@@ -12,16 +12,16 @@ from scipy import sparse
 from scipy.stats import multivariate_normal
 
 import unigo
-from tests.support import ROOT, noisy_posts, panel_of
+from tests.support import ROOT, definitions, noisy_posts, panel_of
 from unigo import Rule
 from unigo.data.ties import Ties
-from unigo.experiments import influence
 from unigo.experiments.worlds import seen_through
 from unigo.fitting import fit as fitting
 from unigo.fitting.estimate import Estimate
 from unigo.fitting.likelihood import Observed
 from unigo.fitting.parameters import Parameters
 
+influence = definitions("09b_influence_checks")
 GRAPH = nx.barabasi_albert_graph(200, 3, seed=0)
 HUBS = [0, 1, 3, 4, 5]
 
@@ -131,16 +131,14 @@ def test_a_sample_of_a_large_panel_gives_the_same_rule(monkeypatch):
 
 
 def test_confounders_fool_a_regression_and_seldom_the_fit():
-    nulls = [
-        influence.check_world(None, None, list(influence.CONFOUNDERS), 0, seed) for seed in range(5)
-    ]
+    nulls = [influence.check_world(list(influence.CONFOUNDERS), 0, seed) for seed in range(5)]
     assert min(each["regression"] for each in nulls) > 0.15
     assert sum(each["lower"] > 0 for each in nulls) <= 1
 
 
 def test_an_influence_of_a_tenth_is_found():
     worlds = enumerate(influence.WORLDS.values())
-    found = [influence.check_world(None, None, each, 0.1, seed) for seed, each in worlds]
+    found = [influence.check_world(each, 0.1, seed) for seed, each in worlds]
     assert all(each["lower"] > 0 for each in found)
     assert np.mean([abs(each["value"] - 0.1) for each in found]) < 0.03
 
@@ -152,12 +150,12 @@ def test_an_experiment_shows_influence_and_its_control_none(real, name):
 
 
 def test_ranges_hold_the_rules_behind_sparse_noisy_posts():
-    held = [list(influence.check_rule(None, None, seed)["held"].values()) for seed in range(10)]
+    held = [list(influence.check_rule(seed)["held"].values()) for seed in range(10)]
     assert np.mean(held) >= 0.85
 
 
 def test_the_effect_of_holding_hubs_is_foretold():
-    checks = [influence.check_what_if(None, None, seed) for seed in range(4)]
+    checks = [influence.check_what_if(seed) for seed in range(4)]
     assert np.mean([abs(each["value"] / each["truth"] - 1) for each in checks]) < 0.15
     assert sum(each["lower"] <= each["truth"] <= each["upper"] for each in checks) >= 3
 

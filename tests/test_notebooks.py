@@ -1,6 +1,7 @@
 import json
 import re
 import subprocess
+import symtable
 import sys
 
 import nbformat
@@ -10,7 +11,6 @@ import yaml
 
 from tests.support import ROOT
 from unigo import notebook
-from unigo.notebook.lineage import reads_and_writes
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 FORECAST = NOTEBOOKS[0]
@@ -39,8 +39,13 @@ def workplace(tmp_path_factory):
     return tmp_path_factory.mktemp("elsewhere")
 
 
-@pytest.mark.xdist_group("workplace")
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def grouped(path):
+    """Those that share a corpus run in one process, and so build it once."""
+    marks = [pytest.mark.xdist_group("corpus")] if "corpus" in declared(path) else []
+    return pytest.param(path, marks=marks, id=path.stem)
+
+
+@pytest.mark.parametrize("path", [grouped(path) for path in NOTEBOOKS])
 def test_each_notebook_runs_with_the_solutions_of_its_exercises(path, workplace, request):
     if path.stem.startswith("06"):
         request.getfixturevalue("small_model")
@@ -51,7 +56,11 @@ def test_each_notebook_runs_with_the_solutions_of_its_exercises(path, workplace,
     assert len(solutions) == prose.count("<details>") >= ("## Exercises" in prose)
     book.cells += [nbformat.v4.new_code_cell(code) for code in solutions]
     nbformat.write(book, workplace / path.name)
-    status, errors = finish(start(path.name, workplace, "-f", QUICK))
+    # Starting workers takes longer than these small jobs, so only one notebook does it.
+    is_alone = "workers" in declared(path) and not path.stem.startswith("03c")
+    status, errors = finish(
+        start(path.name, workplace, "-f", QUICK, *["-p", "workers", "1"] * is_alone)
+    )
     assert status == 0, errors
     (results,) = (workplace / "runs" / path.stem).iterdir()
     figures = [{file.stem for file in results.glob(f"*.{kind}")} for kind in ("png", "pdf")]
@@ -61,31 +70,43 @@ def test_each_notebook_runs_with_the_solutions_of_its_exercises(path, workplace,
     assert sum("image/png" in output.get("data", {}) for output in outputs) >= len(figures[0])
     # Jupyter shows warnings, and anything else on stderr, in red.
     assert [output.text for output in outputs if output.get("name") == "stderr"] == []
+    assert not any("Not published" in output.get("text", "") for output in outputs)
     assert all(cell.outputs for cell in executed.cells[len(executed.cells) - len(solutions) :])
     record = json.loads((results / "run.json").read_text())
     assert {*record["parameters"], "output"} == declared(path)
+    assert "conclusions.txt" in record["files"] or path.stem[:3] not in ("00_", "04_", "06_")
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_what_a_cell_takes_from_others_is_made_in_one_cell_alone(path):
+def test_a_variable_is_made_in_one_cell_alone(path):
     """Or a rerun out of order could save one cell's table under another's name."""
-    cells = [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
-    needs, _, writes = zip(*map(reads_and_writes, cells), strict=True)
-    shared = set().union(*needs) | declared(path)
-    assert [name for name in shared if sum(name in made for made in writes) > 1] == []
+    made, read = [], set()
+    for cell in nbformat.read(path, 4).cells:
+        if cell.cell_type == "code":
+            symbols = symtable.symtable(cell.source, "<cell>", "exec").get_symbols()
+            made += [each.get_name() for each in symbols if each.is_assigned()]
+            read |= {each.get_name() for each in symbols if not each.is_assigned()}
+    assert [name for name in read | declared(path) if made.count(name) > 1] == []
 
 
-@pytest.mark.xdist_group("workplace")
-def test_the_parts_of_pretraining_run_apart_and_publish_each_table_once(workplace):
+@pytest.mark.xdist_group("corpus")
+def test_a_part_is_published_with_its_own_settings(workplace):
     for name in "Makefile", "notebooks", "params":
         (workplace / name).symlink_to(ROOT / name)
-    parts = {"": "table_1.csv", ".long": "table_1_long.csv", ".posts": "curve_posts.csv"}
+    preset = yaml.safe_load(QUICK.read_text()) | {"workers": 1, "long_updates": 2}
+    (workplace / "preset.yml").write_text(yaml.safe_dump(preset))
     command = ["make", f"VENV={sys.prefix}", f"--assume-old={sys.prefix}/.everything"]
-    command += [f"PRESET={QUICK}", *(f"figures-03_pretraining{part}" for part in parts)]
+    command += ["PRESET=preset.yml", "figures-03_pretraining.long"]
     subprocess.run(command, cwd=workplace, check=True)
-    for part, table in parts.items():
-        published = {path.name for path in (workplace / f"figures/03_pretraining{part}").iterdir()}
-        assert published & set(parts.values()) == {table}
+    jobs = pd.read_csv(workplace / "figures/03_pretraining.long/jobs.csv")
+    assert jobs.updates.tolist() == [2] * 4 and "odnet" not in set(jobs.model)
+
+
+def test_every_published_folder_is_a_part_of_some_notebook():
+    parts = re.search(r"^PARTS := (.*?)^figures:", (ROOT / "Makefile").read_text(), re.S | re.M)[1]
+    folders = {path.name for path in (ROOT / "figures").iterdir()}
+    assert folders == set(parts.replace("\\", "").split())
+    assert {name.partition(".")[0] for name in folders} <= {path.stem for path in NOTEBOOKS}
 
 
 def test_two_runs_at_once_on_a_users_files_keep_apart(tmp_path):
@@ -117,6 +138,7 @@ def test_two_runs_at_once_on_a_users_files_keep_apart(tmp_path):
     [
         (["-p", "horizn", "5"], "no parameter 'horizn'; did you mean 'horizon'?"),
         (["-p", "edges", "nowhere.csv", "-p", "opinions", "posts.csv"], "no edges file at"),
+        (["-p", "topic", "1.10"], "with -r topic in place of -p topic"),
     ],
 )
 def test_a_mistake_stops_the_notebook_with_a_clear_message(tmp_path, arguments, message):

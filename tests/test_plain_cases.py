@@ -8,14 +8,16 @@ import pytest
 from scipy import sparse
 
 import unigo
-from tests.support import noisy_posts, panel_of
+from tests.support import definitions, noisy_posts, panel_of
 from unigo import Rule, metrics
-from unigo.experiments.worlds import PLAIN_CASES, plain_case, seen_through
+from unigo.experiments.worlds import seen_through
 from unigo.forecasting import combination, cycles, naive
 from unigo.forecasting.calibration import SCORES, backtested
 from unigo.forecasting.forecast import past_of
 from unigo.forecasting.prediction import LEADS, Prediction
 
+PLAIN_CASES = definitions("10_benchmark").PLAIN_CASES
+plain_case = definitions("10_benchmark").plain_case
 MODELS = ["auto", "unigo", "unigo-posts", "rule", "last", "own-mean", "population-mean"]
 GRAPH = nx.barabasi_albert_graph(300, 3, seed=0)
 

@@ -11,9 +11,10 @@ from matplotlib.text import Text
 from scipy import sparse
 
 import unigo
-from tests.support import panel_of
+from tests.support import definitions, panel_of
 from tests.test_forecasting import AWKWARD
-from unigo import plots, walkthroughs
+from unigo import plots
+from unigo.notebook.display import describe
 
 
 def every_figure(forecast):
@@ -81,8 +82,8 @@ def test_a_line_has_the_colour_that_its_dot_ends_with():
 
 
 def test_the_explorer_starts_on_the_knife_edge_that_the_walkthrough_describes():
-    confidence = walkthroughs.explorer().children[3].value
-    graph = walkthroughs.GRAPHS["random"](100)
+    confidence = definitions("07_opinion_dynamics").explorer().children[3].value
+    graph = definitions("07_opinion_dynamics").GRAPHS["random"](100)
     rules = [unigo.Rule(0, confidence), unigo.Rule(0, confidence + 0.01)]
     rules += [unigo.Rule(0, confidence, noise=0.15)]
     endings = [unigo.outcome(unigo.simulate(graph, rule, 50)).state for rule in rules]
@@ -100,7 +101,7 @@ def test_the_population_weighs_users_as_they_post_and_draws_on_given_axes():
 
 
 def test_the_explorer_follows_each_slider():
-    *sliders, image = walkthroughs.explorer().children
+    *sliders, image = definitions("07_opinion_dynamics").explorer().children
     images = {bytes(image.value)}
     for slider, value in zip(sliders, ["hubs", 40, 0.3, 0.5, 0.1], strict=True):
         slider.value = value
@@ -109,4 +110,11 @@ def test_the_explorer_follows_each_slider():
 
 
 def test_dirichlet_energy_by_hand():
-    assert walkthroughs.dirichlet_energy(nx.path_graph(3), np.array([[0, 1, 3]])).tolist() == [2.5]
+    energy = definitions("08_dynamics_vs_gnns").dirichlet_energy
+    path = nx.Graph([(2, 0), (0, 1)])  # whose nodes are not in the order of their names
+    assert energy(path, np.array([[0, 1, 3]])).tolist() == [2.5]
+
+
+def test_a_figure_is_described_by_its_titles_and_labels():
+    ax = plots.bars(pd.Series({"a": 1.0}), label="errors", title="Cost in $\nby model")
+    assert describe(ax.figure) == "Cost in $ by model. Axes: errors"

@@ -4,11 +4,11 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 import unigo
-from tests.support import noisy_posts, panel_of
+from tests.support import definitions, noisy_posts, panel_of
 from unigo.data.population import measured, posting_rates
-from unigo.experiments.worlds import plain_case
 
 NAN = np.nan
+plain_case = definitions("10_benchmark").plain_case
 
 
 def rows_of(table, measure):

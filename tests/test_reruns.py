@@ -27,7 +27,7 @@ def settings(**changes):
 
     values = dict.fromkeys(DATA) | {"edges": "ties.csv", "opinions": "low.csv"}
     values |= {"horizon": 2, "output": None} | changes
-    return "# A note of my own\n" + "\n".join(f"{k} = {v!r}" for k, v in values.items())
+    return "# Settings\n" + "\n".join(f"{k} = {v!r}" for k, v in values.items())
 
 
 def write_posts(path, opinion):
@@ -66,7 +66,7 @@ def saved(top):
 def test_a_new_horizon_keeps_the_earlier_result(cells, tmp_path, output):
     assert cells(settings(output=output), START, LOAD, FORECAST, SAVE, FORECAST, SAVE) is None
     assert saved(tmp_path) == [(2, 0.25)]
-    assert cells(settings(horizon=3, output=output), FORECAST, SAVE) is None
+    assert cells(settings(horizon=3, output=output), START, LOAD, FORECAST, SAVE) is None
     assert saved(tmp_path) == [(2, 0.25), (3, 0.25)]
     assert output is None or len(pd.read_csv(tmp_path / "mine" / "mean.csv")) == 3
 
@@ -74,9 +74,12 @@ def test_a_new_horizon_keeps_the_earlier_result(cells, tmp_path, output):
 @pytest.mark.parametrize(
     ("then", "cause"),
     [
-        ([settings(horizon=3)], "`forecast` ran before horizon changed"),
-        ([settings(opinions="high.csv"), START, FORECAST], "ran before opinions changed"),
-        ([settings(opinions="missing.csv"), START, LOAD, FORECAST], "did not finish"),
+        ([settings(horizon=3)], "horizon changed after this run began; run all cells"),
+        ([settings(horizon=3), LOAD, FORECAST], "horizon changed"),
+        ([settings(horizon=3), FORECAST, settings()], "horizon changed"),
+        ([settings(horizon="three"), START], "horizon changed"),
+        ([settings(opinions="high.csv"), START, FORECAST], "'forecast' is not defined"),
+        ([settings(opinions="missing.csv"), START, LOAD, FORECAST], "'forecast' is not defined"),
     ],
 )
 def test_a_stale_result_is_refused(cells, tmp_path, then, cause):
@@ -84,18 +87,18 @@ def test_a_stale_result_is_refused(cells, tmp_path, then, cause):
     assert saved(tmp_path) == [(2, 0.25)] and len(list(tmp_path.glob("runs/trial/*"))) == 1
 
 
-@pytest.mark.parametrize("timed", ["%%time\n", "%time "])
-def test_a_timed_cell_is_followed_too(cells, tmp_path, timed):
-    assert cells(settings(), START, LOAD, timed + FORECAST, SAVE) is None
-    assert "horizon changed" in str(cells(settings(horizon=3), SAVE))
-    assert cells(timed + FORECAST, SAVE) is None and saved(tmp_path) == [(2, 0.25), (3, 0.25)]
+def test_a_new_run_clears_results_only_if_the_settings_changed(cells):
+    cells("mine = {1}", settings(), START, LOAD, "def helper(): pass", settings(), START)
+    assert cells("panel") is None
+    assert isinstance(cells(settings(horizon=3), START, "panel"), NameError)
+    assert cells("mine, helper, pd, horizon") is None
 
 
 def test_a_file_that_was_replaced_must_be_read_again(cells, tmp_path):
     cells(settings(), START, LOAD, FORECAST, SAVE)
     write_posts(tmp_path / "low.csv", 0.125)
-    assert "opinions changed" in str(cells(FORECAST, SAVE))
-    assert cells(LOAD, FORECAST, SAVE) is None
+    assert "opinions changed" in str(cells(LOAD, FORECAST, SAVE))
+    assert cells(START, LOAD, FORECAST, SAVE) is None
     assert saved(tmp_path) == [(2, 0.125), (2, 0.25)]
 
 
@@ -103,19 +106,60 @@ def test_a_file_that_was_replaced_must_be_read_again(cells, tmp_path):
 def test_no_order_of_cells_loses_a_result_or_leaves_a_false_record(cells, tmp_path, output):
     choices = [(h, name) for h in (2, 3) for name in ("low.csv", "high.csv", "missing.csv")]
     sources = [settings(horizon=h, opinions=name, output=output) for h, name in choices]
-    sources += [START, *[LOAD, FORECAST, SAVE] * 6]
+    sources += [START, LOAD, FORECAST, SAVE] * 12
     cells(sources[0], START)
     kept = set()
-    for source in np.random.default_rng(0).choice(sources, 250):
+    for source in np.random.default_rng(0).choice(sources, 300):
         cells(str(source))
         if source == SAVE:
             assert kept <= (kept := set(saved(tmp_path)))
     assert len(kept) >= 3 and (tmp_path / "low.csv").exists()
 
 
-def test_an_edited_cell_does_not_overwrite_its_result(cells, tmp_path):
-    cells(settings(), START, LOAD, FORECAST, SAVE, "run.table('mean', forecast.mean / 2)")
-    assert saved(tmp_path) == [(2, 0.125), (2, 0.25)]
+def test_an_edited_cell_keeps_the_result_that_it_replaces(cells, tmp_path):
+    cells(settings(), START, LOAD, FORECAST, SAVE, "run.table('other', forecast.mean)")
+    assert cells("run.table('mean', forecast.mean / 2)") is None
+    (folder,) = tmp_path.glob("runs/trial/*")
+    (earlier,) = folder.glob("earlier/*/*")
+    assert (pd.read_csv(earlier).a[0], pd.read_csv(folder / "mean.csv").a[0]) == (0.25, 0.125)
+    assert json.loads((folder / "run.json").read_text())["files"] == ["mean.csv", "other.csv"]
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("opinions = survey.csv  # and opinions", 'write opinions = "survey.csv"'),
+        ("opinions = data/survey.csv", 'write opinions = "data/survey.csv"'),
+        ("opinions = my survey (2).csv", 'write opinions = "my survey (2).csv"'),
+        ("opinions = “survey.csv”", 'write opinions = "survey.csv"'),
+        ('opinions = "survey.csv', 'write opinions = "survey.csv"'),
+        ("edges = None\nedges = edges.csv", 'write edges = "edges.csv"'),
+        (r'edges = "C:\Users\ties.csv"', r'write edges = r"C:\Users\ties.csv"'),
+        ("step = 6h", 'write step = "6h"'),
+        ("directed = true", "write directed = True"),
+        ("columns = {user: who}", "put each word of columns in quotation marks"),
+    ],
+)
+def test_a_setting_without_quotes_is_told_how_to_write_it(cells, capsys, line, advice):
+    cells("from unigo import notebook; notebook.set_up()", f"# Settings\n{line}")
+    (message,) = capsys.readouterr().out.splitlines()
+    assert advice in message
+
+
+def test_code_among_the_settings_keeps_its_own_error(cells, capsys):
+    cells("from unigo import notebook; notebook.set_up()", "# Settings\nedges = open('no.csv')")
+    assert "quotation" not in capsys.readouterr().out
+
+
+def test_a_topic_is_never_taken_for_a_number(cells, tmp_path):
+    rows = [f"{user},1,{row}\n" for user in "ab" for row in ("1.1,0.25", "1.10,0.75", "2,1")]
+    (tmp_path / "low.csv").write_text("user,time,topic,opinion\n" + "".join(rows))
+    assert "-r topic in place of -p topic" in str(cells(settings(topic=1.10), START))
+    for topic, opinion in ("1.10", 0.75), (2, 1):
+        assert (
+            cells(settings(topic=topic), START, LOAD, f"assert panel.values.mean() == {opinion}")
+            is None
+        )
 
 
 def test_a_mistake_shows_as_one_line_and_leaves_no_folder(cells, tmp_path, capsys):

@@ -14,7 +14,6 @@ from unigo.dynamics.rule import Rule
 from unigo.storage import load_arrays
 
 CONTENTS = "confidence", "opinions"
-PAPER_TABLE_4 = {"runs": 3878, "mean nodes": 1652.4, "mean edges": 16336.11}
 
 
 def graph_file(folder: Path, graph: int) -> Path:
@@ -57,6 +56,10 @@ class Corpus:
         self._slots = self.runs.groupby("graph").cumcount().to_numpy()
         self._checked: set[tuple[int, str]] = set()
 
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        """A worker is sent the folder's path, and opens the corpus itself."""
+        return Corpus, (self.folder.absolute(),)
+
     def __len__(self) -> int:
         return len(self.runs)
 
@@ -79,33 +82,6 @@ class Corpus:
         if family:
             is_chosen &= self.runs.family == family
         return np.flatnonzero(is_chosen)
-
-    def statistics(self) -> pd.DataFrame:
-        """Table 4, beside the paper's."""
-        ours = [len(self), self.runs.nodes.mean(), self.runs.edges.mean()]
-        rows = {"paper": list(PAPER_TABLE_4.values()), "ours": ours}
-        return pd.DataFrame.from_dict(rows, orient="index", columns=list(PAPER_TABLE_4)).round(1)
-
-    def families(self) -> pd.DataFrame:
-        """For each family of rules: how its runs end, and how many pass the filter and are kept."""
-        counts = self.grid.groupby("family", sort=False).agg(
-            runs=("kept", "size"),
-            converge=("converged_at", "count"),
-            median_step=("converged_at", "median"),
-            survive=("survives", "sum"),
-            kept=("kept", "sum"),
-        )
-        return counts.join(pd.crosstab(self.grid.family, self.grid.state))
-
-    def examples(self) -> dict[str, Panel]:
-        """One kept run from each family."""
-        rows = self.runs.groupby("family").sample(random_state=0)
-        return {f"{row.family} ({row.kind})": self[row.Index] for row in rows.itertuples()}
-
-    def cost(self) -> pd.Series:
-        """The seconds that the grid took, summed over the workers."""
-        files = [graph_file(self.folder, graph) for graph in self.grid.graph.unique()]
-        return pd.DataFrame([load_arrays(file)[1]["seconds"] for file in files]).sum()
 
     def read(self, run: int, content: str) -> np.ndarray:
         """A run's "opinions" or its nodes' "confidence", memory-mapped and checked at first use."""

@@ -1,1 +1,1 @@
-"""The experiments behind the notebooks: grids of jobs, and the tables that they make."""
+"""What the experiments of several notebooks share. Each experiment itself is in its notebook."""

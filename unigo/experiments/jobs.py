@@ -1,11 +1,10 @@
-"""Jobs that are done once: each result is filed under a hash of its data, settings and code."""
+"""Run functions in parallel, each once: a result is filed under its code, data and settings."""
 
-import hashlib
+import inspect
 import json
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
 from multiprocessing import current_process
 from os import PathLike
 from pathlib import Path
@@ -15,14 +14,16 @@ import numpy as np
 import torch
 from joblib import cpu_count
 
-from unigo.experiments.fingerprint import reach
-from unigo.forecasting.neural import weights_file
+from unigo.experiments.keys import Job, code_hash, depends_on, digest, package_hash
 from unigo.models.base import Model
-from unigo.models.catalogue import MODELS, load_model, save_model
+from unigo.models.catalogue import load_model, save_model
 from unigo.models.devices import pick_device, preferring, torch_threads
 from unigo.parallel import Workers, run_jobs
-from unigo.storage import atomic, environment, load_arrays
+from unigo.storage import atomic, environment
 
+__all__ = ["LEARNING_RATES", "Jobs", "Result", "depends_on"]
+
+Settings = Mapping[str, Any]
 Result = dict[str, Any]
 # The paper's A.5 has 0.01, 0.001 and 0.0001, which leaves most models' best rate at an end.
 LEARNING_RATES = (0.03, 0.01, 0.003, 0.001)
@@ -32,58 +33,75 @@ JOBS_PER_GPU = 4  # one small job leaves a GPU mostly idle, and each process tak
 _ONE_AT_A_TIME = threading.Lock()
 
 
-def digest(parts: Iterable[bytes]) -> str:
-    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
-
-
 class Jobs:
-    """Runs `job(data, checkpoint, **settings)`, unless `folder` already holds that result.
+    """Runs `job(**settings)` for each of a grid of settings, unless `folder` holds that result.
 
-    identity: any JSON that changes whenever `data` does.
+    A job is a function that takes and returns what JSON can hold. If it has a parameter called
+    `checkpoint`, it gets a path of its own there, to resume from and to leave a model in.
+
+    workers: a number of local processes (−1: one per core), or a Dask scheduler's address.
     device: for all of a job's code that names none. Left out, jobs share the GPUs, if any.
+    data: any object, which every job then gets as its first argument.
+    identity: any JSON that changes whenever `data` does.
     """
 
     def __init__(
         self,
-        data: Any,
-        identity: Any,
         folder: str | PathLike[str],
         workers: Workers = -1,
         device: str | None = None,
+        *,
+        data: Any = None,
+        identity: Any = None,
     ) -> None:
-        self.data, self.identity, self.workers, self.device = data, identity, workers, device
+        if data is not None and identity is None:
+            raise ValueError("pass identity= with data=, or other data's results would be reused")
         self.folder = Path(folder).expanduser().absolute()
+        self.workers = workers
+        self.device = device
+        self.data = data
+        self.identity = identity
 
-    def run(self, job: Callable[..., Result], grid: Sequence[Mapping[str, Any]]) -> list[Result]:
-        """Each result holds its settings, its duration and its environment too."""
-        records = {self._path(job, settings): settings for settings in grid}
+    def run(self, job: Job, grid: Sequence[Settings]) -> list[Result]:
+        """What the job returns for each of the settings, with them, its duration and versions."""
+        code = code_hash(job)
+        paths = [self._path(job, code, settings) for settings in grid]
         to_do = [
-            (job, self.data, path, dict(settings), code_of(job, settings), self.device)
-            for path, settings in records.items()
+            (job, self.data, dict(settings), path, code, package_hash(job), self.device)
+            for path, settings in dict(zip(paths, grid, strict=True)).items()
             if not path.exists()
         ]
         if to_do:
-            run_jobs(_do, to_do, self._processes(), job.__name__.strip("_"))
-        return [json.loads(self._path(job, settings).read_text()) for settings in grid]
+            self.folder.mkdir(parents=True, exist_ok=True)
+            run_jobs(_run_one, to_do, self._processes(), job.__name__)
+        return [json.loads(path.read_text()) for path in paths]
 
-    def tuned(
-        self, job: Callable[..., Result], grid: Sequence[Mapping[str, Any]], seeds: int
-    ) -> list[Result]:
-        """Each setting with each seed, at the learning rate that validates best with seed 0.
+    def repeated(self, job: Job, rows: Mapping[str, Settings], seeds: int) -> list[Result]:
+        """Run each row's settings with each `seed`. A result's "model" is its row's name."""
+        names = [name for name in rows for _ in range(seeds)]
+        grid = [{**settings, "seed": seed} for settings in rows.values() for seed in range(seeds)]
+        results = self.run(job, grid)
+        return [result | {"model": name} for name, result in zip(names, results, strict=True)]
+
+    def tuned(self, job: Job, rows: Mapping[str, Settings], seeds: int) -> list[Result]:
+        """`repeated`, each row at the `learning_rate` that has the least "validation" with seed 0.
 
         Every rate gets a whole run: a short one favours rates that start fast and then stall.
         A result's "search" holds the validation error at each of LEARNING_RATES.
         """
-        trials = [{**s, "learning_rate": rate, "seed": 0} for s in grid for rate in LEARNING_RATES]
-        errors = [result["validation"] for result in self.run(job, trials)]
-        searches = np.reshape(errors, (len(grid), len(LEARNING_RATES)))
-        repeats = [
-            {**settings, "learning_rate": LEARNING_RATES[search.argmin()], "seed": seed}
-            for settings, search in zip(grid, searches, strict=True)
-            for seed in range(seeds)
+        grid = [
+            {**settings, "learning_rate": rate, "seed": 0}
+            for settings in rows.values()
+            for rate in LEARNING_RATES
         ]
-        results = zip(self.run(job, repeats), searches.repeat(seeds, axis=0), strict=True)
-        return [result | {"search": search.tolist()} for result, search in results]
+        errors = [result["validation"] for result in self.run(job, grid)]
+        searches = dict(zip(rows, np.reshape(errors, (-1, len(LEARNING_RATES))), strict=True))
+        at_best_rates = {
+            name: {**settings, "learning_rate": LEARNING_RATES[searches[name].argmin()]}
+            for name, settings in rows.items()
+        }
+        results = self.repeated(job, at_best_rates, seeds)
+        return [result | {"search": searches[result["model"]].tolist()} for result in results]
 
     def checkpoint(self, result: Result) -> Path:
         return self.folder / f"{result['name']}.safetensors"
@@ -92,68 +110,58 @@ class Jobs:
         """The model that a job trained, at its best weights."""
         return load_model(self.checkpoint(result), self.device)
 
-    def ship(self, result: Result, path: str | PathLike[str], trained_on: Any) -> None:
+    def save_weights(self, result: Result, path: str | PathLike[str], trained_on: Any) -> None:
         """Save a job's best weights, with its data (any JSON) and its settings in the header."""
-        record = {key: result[key] for key in ("code", "validation", "device", "environment")}
-        record = {"trained_on": trained_on, "settings": result["settings"]} | record
-        save_model(self.model(result), path, **record)
+        keys = "settings", "code", "validation", "device", "environment"
+        record = {key: result[key] for key in keys}
+        save_model(self.model(result), path, trained_on=trained_on, **record)
 
-    def _path(self, job: Callable[..., Result], settings: Mapping[str, Any]) -> Path:
-        key = [job.__name__, code_of(job, settings), self.identity, settings]
-        name = digest([json.dumps(key, sort_keys=True).encode()])
-        return self.folder / f"{settings.get('model', 'job')}-{name}.json"
+    def _path(self, job: Job, code: str, settings: Settings) -> Path:
+        key = json.dumps([code, self.identity, settings], sort_keys=True)
+        return self.folder / f"{job.__name__}-{digest([key.encode()])}.json"
 
     def _processes(self) -> Workers:
         """On GPUs, −1 means a few processes for each, and not one for each core."""
-        if self.workers != -1 or pick_device(self.device).type != "cuda":
+        if self.workers != -1:
             return self.workers
-        gpus = torch.cuda.device_count() if pick_device(self.device).index is None else 1
+        device = pick_device(self.device)
+        if device.type != "cuda":
+            return -1
+        gpus = torch.cuda.device_count() if device.index is None else 1
         return min(cpu_count(), JOBS_PER_GPU * gpus)
 
 
-def code_of(job: Callable[..., Result], settings: Mapping[str, Any]) -> str:
-    """A hash of the code that a job can reach, and of the shipped weights that it can load."""
-    names = sorted(value for value in settings.values() if isinstance(value, str))
-    syntax, weights = _reached(f"{job.__module__}.{job.__name__}", *names)
-    arrays = [item for file in weights for item in sorted(load_arrays(file)[0].items())]
-    return digest([syntax, *(array.tobytes() for _, array in arrays)])
-
-
-@cache
-def _reached(job: str, *names: str) -> tuple[bytes, list[Path]]:
-    classes = {name: f"unigo.{path.replace(':', '.')}" for name, path in MODELS.items()}
-    roots = [job, *(classes[name] for name in names if name in classes)]
-    # These two spell models' names, but use none of them.
-    code = reach(roots, classes, {"unigo.models.catalogue.MODELS", "unigo.storage.HEADER_KEY"})
-    can_load = f"{weights_file.__module__}.WEIGHTS" in code
-    files = [weights_file(name) for name, path in classes.items() if can_load and path in code]
-    return json.dumps(code, sort_keys=True).encode(), [file for file in files if file.exists()]
-
-
-def own_device(device: str | None) -> torch.device:
+def own_device(name: str | None) -> torch.device:
     """Unless one is named, workers take the GPUs in turn, by the number in a process's name."""
-    place, number = pick_device(device), current_process().name.rpartition("-")[2]
-    if place.type == "cuda" and place.index is None and number.isdigit():
+    device = pick_device(name)
+    number = current_process().name.rpartition("-")[2]
+    if device.type == "cuda" and device.index is None and number.isdigit():
         return torch.device("cuda", int(number) % torch.cuda.device_count())
-    return place
+    return device
 
 
-def _do(
-    job: Callable[..., Result], data: Any, path: Path, settings: dict, code: str, device: str | None
+def _run_one(
+    job: Job, data: Any, settings: dict, path: Path, code: str, package: str, wanted: str | None
 ) -> None:
-    if code != code_of(job, settings):
+    if package != package_hash(job):
         raise RuntimeError("a worker has other code than this process; restart the kernel and them")
-    place = own_device(device)
-    with _ONE_AT_A_TIME, torch_threads(), preferring(place):
+    arguments = [] if data is None else [data]
+    options = dict(settings)
+    if "checkpoint" in inspect.signature(job).parameters:
+        options["checkpoint"] = path.with_suffix(".safetensors")
+    device = own_device(wanted)
+    with _ONE_AT_A_TIME, torch_threads(), preferring(device):
         began = time.process_time()
-        result = job(data, path.with_suffix(".safetensors"), **settings)
+        result = job(*arguments, **options)
+        seconds = time.process_time() - began
+    is_gpu = device.type == "cuda"
     record = {
         "name": path.stem,
         "settings": settings,
         "code": code,
-        "seconds": time.process_time() - began,
-        "device": torch.cuda.get_device_name(place) if place.type == "cuda" else place.type.upper(),
+        "seconds": seconds,
+        "device": torch.cuda.get_device_name(device) if is_gpu else device.type.upper(),
         "environment": environment(),
     }
     with atomic(path) as scratch:
-        scratch.write_text(json.dumps(settings | record | result))
+        scratch.write_text(json.dumps(settings | record | result, default=lambda x: x.tolist()))

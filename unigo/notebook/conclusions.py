@@ -1,6 +1,5 @@
 """A forecast and its backtest in a few sentences."""
 
-import textwrap
 from math import ceil, log10
 
 import numpy as np
@@ -13,19 +12,21 @@ from unigo.forecasting.naive import NAIVE
 ENOUGH_POSTS = 200  # to say where opinion stands today
 
 
-def conclusions(forecast: Forecast, scores: pd.DataFrame) -> str:
+def conclusions(forecast: Forecast, scores: pd.DataFrame) -> list[str]:
     """Where the population is heading, how sure that is, and whether a naive guess does as well.
 
     scores: a table from `evaluate`, whose first row is this forecast's model.
     """
-    return "\n\n".join(textwrap.fill(part, 90) for part in (*heading(forecast), verdict(scores)))
+    return [*heading(forecast), verdict(scores)]
 
 
 def heading(forecast: Forecast) -> tuple[str, str]:
-    panel, table = forecast.panel, forecast.population(0.9)
+    panel = forecast.panel
+    table = forecast.population(0.9)
     end = table[table.time == table.time.iloc[-1]].set_index("measure")
     posts, steps = _latest_posts(panel.values)
-    middle, digits = np.mean(panel.scale), max(0, ceil(2.5 - log10(np.ptp(panel.scale))))
+    middle = np.mean(panel.scale)
+    digits = max(0, ceil(2.5 - log10(np.ptp(panel.scale))))
     when = spelled(forecast.times[-1])
     when = when if isinstance(forecast.times, pd.DatetimeIndex) else f"time {when}"
 
@@ -33,10 +34,10 @@ def heading(forecast: Forecast) -> tuple[str, str]:
         value, lower, upper = end.loc[measure, ["value", "lower", "upper"]].to_numpy()
         if lower <= today <= upper or f"{today:{form}}" in (f"{lower:{form}}", f"{upper:{form}}"):
             change = "That range includes the latest level, so no change is shown"
+        elif lower > today:
+            change = "All of that range is above the latest level, so expect a rise"
         else:
-            change = "All of that range is {} the latest level, so expect a {}".format(
-                *(("above", "rise") if lower > today else ("below", "fall"))
-            )
+            change = "All of that range is below the latest level, so expect a fall"
         return (
             f"{today:{form}}. The forecast for {when} is {value:{form}}, and 9 times in 10 it will "
             f"lie between {lower:{form}} and {upper:{form}}. {change}."
@@ -78,5 +79,6 @@ def verdict(scores: pd.DataFrame) -> str:
             f"difference is {1000 * ours.difference_lower:z.3g} to "
             f"{1000 * ours.difference_upper:z.3g}."
         )
-    covered = f" Its 90% intervals held {ours.coverage:.0%} of the posts." * pd.notna(ours.coverage)
-    return f"In the backtest, on {ours.cells:,} forecasts of single posts, {comparison}{covered}"
+    if pd.notna(ours.coverage):
+        comparison += f" Its 90% intervals held {ours.coverage:.0%} of the posts."
+    return f"In the backtest, on {ours.cells:,} forecasts of single posts, {comparison}"

@@ -1,11 +1,11 @@
-"""How tables, published results and mistakes look in a notebook."""
+"""How tables, figures and published results look in a notebook."""
 
-import traceback
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
+from unigo.notebook.mistakes import explain_mistakes
 from unigo.notebook.places import in_checkout
 from unigo.plots.style import use_style
 
@@ -14,11 +14,17 @@ ERRORS = """
 """.split()
 
 
-def set_up(shell: Any) -> None:
+def set_up() -> None:
+    """Style this notebook's output. Call it above the settings, to explain mistakes in them too."""
+    from IPython import get_ipython
+
+    shell: Any = get_ipython()
     use_style()
     pd.set_option("display.html.use_mathjax", False)  # or an id between $ signs would be typeset
-    shell.display_formatter.formatters["text/html"].for_type(pd.DataFrame, _with_blanks)
-    shell.set_custom_exc((ValueError, TypeError, OSError, ImportError, NameError), _show_briefly)
+    formatters = shell.display_formatter.formatters
+    formatters["text/html"].for_type(pd.DataFrame, _with_blanks)
+    formatters["text/plain"].for_type(Figure, lambda figure, out, _: out.text(describe(figure)))
+    explain_mistakes(shell)
 
 
 def _with_blanks(table: pd.DataFrame) -> str:
@@ -26,14 +32,16 @@ def _with_blanks(table: pd.DataFrame) -> str:
     return table.to_html(na_rep="", notebook=True, show_dimensions="truncate", **limits)  # type: ignore
 
 
-def _show_briefly(shell: Any, kind: type, error: Any, trace: Any, tb_offset: Any = None) -> None:
-    """Show the package's refusals, and cells run too early, as one line. `%debug` has the rest."""
-    files = [Path(frame.filename) for frame in traceback.extract_tb(trace)]
-    if any(file.is_relative_to(Path(__file__).parents[1]) for file in files):
-        error._render_traceback_ = lambda: [f"{kind.__name__}: {error}"]
-    elif kind is NameError:
-        error._render_traceback_ = lambda: [f"NameError: {error}; have the cells above been run?"]
-    shell.showtraceback((kind, error, trace), tb_offset=tb_offset)
+def describe(figure: Figure) -> str:
+    """A figure's titles and the labels of its axes. The book takes them as its alternative text."""
+    titles = [ax.get_title(side) for ax in figure.axes for side in ("left", "center")]  # type: ignore[arg-type]
+    labels = [label for ax in figure.axes for label in (ax.get_ylabel(), ax.get_xlabel())]
+
+    def listed(texts: list[str]) -> str:
+        return "; ".join(dict.fromkeys(" ".join(text.split()) for text in texts if text))
+
+    parts = [listed(titles), f"Axes: {listed(labels)}"]
+    return ". ".join(filter(None, parts)).replace(r"\$", "$")
 
 
 def for_reading(table: pd.DataFrame) -> pd.DataFrame:
@@ -50,17 +58,21 @@ def thousandths(scores: pd.DataFrame) -> pd.DataFrame:
 
 def published(name: str, index: int = 1) -> pd.DataFrame:
     """A table from figures/, as "03_pretraining/table_1". Its first `index` columns name rows."""
-    return for_reading(pd.read_csv(_published(f"{name}.csv"), index_col=list(range(index))))
+    path = _published(f"{name}.csv")
+    return for_reading(pd.read_csv(path, index_col=list(range(index)))) if path else pd.DataFrame()
 
 
-def published_figure(name: str, width: int = 600) -> Any:
-    """A figure from figures/, as "03_pretraining/table_1"."""
+def published_figure(name: str, alt: str = "", width: int = 600) -> Any:
+    """A figure from figures/, as "03_pretraining/table_1". `alt` says what it shows."""
     from IPython.display import Image
 
-    return Image(_published(f"{name}.png").read_bytes(), width=width, alt=f"Published: {name}")
+    path = _published(f"{name}.png")
+    return Image(path.read_bytes(), width=width, alt=alt or name) if path else None
 
 
-def _published(name: str) -> Path:
-    if path := in_checkout(f"figures/{name}"):
-        return path
-    raise FileNotFoundError(f"figures/{name} is missing; run this from the unigo checkout")
+def _published(name: str) -> Any:
+    """A missing file is no error, since the notebook that shows it is also the one to make it."""
+    path = in_checkout(f"figures/{name}")
+    if path is None:
+        print(f"Not published yet: figures/{name}")
+    return path

@@ -16,7 +16,7 @@ DATA: dict[str, type] = (
     {"dataset": str}
     | dict.fromkeys(signature(read).parameters, object)
     | {"edges": Path, "opinions": Path, "scale": list, "columns": dict}
-    | {"directed": bool, "dayfirst": bool}
+    | {"directed": bool, "dayfirst": bool, "topic": str}
 )
 
 

@@ -23,7 +23,8 @@ def in_checkout(path: str) -> Path | None:
 
 def find_file(typed: str) -> str:
     """A path that leads to the user's file, be it beside the notebook or at the checkout's top."""
-    beside, above = Path(typed), home() / typed
+    beside = Path(typed)
+    above = home() / typed
     if not above.is_file():
         return typed
     if not beside.is_file():

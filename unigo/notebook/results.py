@@ -27,22 +27,28 @@ def files_in(folder: Path) -> list[str]:
     return sorted(p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file())
 
 
-def would_overwrite(scratch: Path, folder: Path) -> bool:
-    """Whether moving the files in `scratch` to `folder` would change one that is there."""
+def recorded_in(folder: Path) -> list[str]:
+    """The files of the run that a folder holds, with its record."""
+    names = [*record_in(folder).get("files", []), RECORD]
+    # A record may have been edited, so only what lies inside the folder counts.
+    inside = [name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())]
+    return [name for name in dict.fromkeys(inside) if (folder / name).is_file()]
+
+
+def replaced_by(scratch: Path, folder: Path) -> list[str]:
+    """The files in `folder` that those in `scratch` would change."""
     there = [name for name in files_in(scratch) if (folder / name).exists()]
-    return not all(filecmp.cmp(scratch / name, folder / name, shallow=False) for name in there)
+    return [name for name in there if not filecmp.cmp(scratch / name, folder / name, shallow=False)]
 
 
-def set_aside(folder: Path, incoming: list[str]) -> Path | None:
-    """Move a folder's run, and anything else in the way, to a new folder under its earlier/."""
-    recorded = {*record_in(folder).get("files", []), *incoming}
-    # A record may have been edited, so only what lies inside the folder is moved.
-    inside = [
-        name for name in recorded if (folder / name).resolve().is_relative_to(folder.resolve())
-    ]
-    if not (names := [name for name in [*inside, RECORD] if (folder / name).is_file()]):
+def set_aside(folder: Path, names: list[str]) -> Path | None:
+    """Move some of a folder's files to a new folder under its earlier/."""
+    if not names:
         return None
-    _move(names, folder, earlier := new_folder(folder / "earlier"))
+    earlier = new_folder(folder / "earlier")
+    for name in names:
+        (earlier / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).rename(earlier / name)
     return earlier
 
 
@@ -55,9 +61,3 @@ def file_away(scratch: Path, folder: Path, record: dict[str, Any]) -> None:
     for name in names:
         with atomic(folder / name) as unfinished:
             shutil.move(scratch / name, unfinished)
-
-
-def _move(names: list[str], source: Path, target: Path) -> None:
-    for name in names:
-        (target / name).parent.mkdir(parents=True, exist_ok=True)
-        (source / name).rename(target / name)

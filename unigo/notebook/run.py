@@ -1,7 +1,9 @@
 """One run of a notebook."""
 
 import html
+import inspect
 import tempfile
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from os.path import relpath
@@ -16,7 +18,7 @@ import pandas as pd
 from unigo.data.panel import Panel
 from unigo.notebook import display, results
 from unigo.notebook.inputs import DATA, open_panel
-from unigo.notebook.lineage import lineage_of
+from unigo.notebook.mistakes import is_interactive
 from unigo.notebook.places import home, runs_folder
 from unigo.notebook.settings import fingerprint, parse, plain, refuse_unknown
 from unigo.reading.cells import save_csv
@@ -28,26 +30,31 @@ class Run:
 
     kinds: each of the notebook's settings but `output`, with its kind, as `horizon=int`.
 
-    The folder is made with the first result. Another is begun when the settings change or a result
-    would be overwritten, and a result that was made from earlier settings is refused.
+    The folder is made with the first result. Once a setting or an input file has changed, this run
+    saves nothing more, so a folder never mixes the results of different settings.
     """
 
     def __init__(self, name: str, /, **kinds: type) -> None:
         from IPython import get_ipython
 
-        shell: Any = get_ipython()
-        display.set_up(shell)
-        self.name, self.kinds, self.variables = name, kinds | {"output": str}, shell.user_ns
+        display.set_up()
+        self._shell: Any = get_ipython()
+        self.name = name
+        self.kinds = kinds | {"output": str}
+        self.variables = self._shell.user_ns
         self.folder = runs_folder() / name  # until the first result is saved
         self._record: dict[str, Any] = {}
-        self._saved_with: dict[str, Any] = {}
-        self._lineage = lineage_of(shell)
-        # Without a person at the keyboard, what is here by now was passed to papermill.
-        request = getattr(shell, "parent_header", {}).get("content", {})
-        if not self._lineage.sources and not request.get("allow_stdin"):
-            refuse_unknown(_assigned(shell), self.kinds)
-        self._lineage.settings = self._fingerprints
-        self._named_folder()
+        self._changed: set[str] = set()
+        self._names_at_start = set(self.variables)
+
+        earlier = self.variables.get("run")
+        if not isinstance(earlier, Run) and not is_interactive(self._shell):
+            refuse_unknown(_passed_to_papermill(self._shell), self.kinds)
+        self._named_folder()  # so that a bad setting is refused now, before any work
+        self._fingerprints_at_start = self._fingerprints()
+        if isinstance(earlier, Run):
+            self._take_over_from(earlier)
+        self._shell.events.register("post_run_cell", self._notice_changes)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -60,7 +67,6 @@ class Run:
 
     def open_panel(self) -> Panel:
         """The panel that the settings in `DATA` choose."""
-        self._lineage.reads |= DATA.keys()
         settings = self.settings
         return open_panel(**{name: settings[name] for name in DATA})
 
@@ -72,15 +78,19 @@ class Run:
     @contextmanager
     def saving(self) -> Iterator[Path]:
         """Yield an empty folder to write in. Its files then join the results in `self.folder`."""
-        self._lineage.require_fresh()
+        self._notice_changes()
+        if self._changed:
+            raise ValueError(
+                f"nothing was saved, because {' and '.join(sorted(self._changed))} changed after "
+                "this run began; run all cells (Run → Run All Cells)"
+            )
         with tempfile.TemporaryDirectory() as name:
-            yield (scratch := Path(name))
-            if (
-                self._saved_with != self._fingerprints()
-                or self._record != results.record_in(self.folder)
-                or results.would_overwrite(scratch, self.folder)
-            ):
-                self._begin_folder(results.files_in(scratch))
+            scratch = Path(name)
+            yield scratch
+            # The second test holds if another run has since taken a named folder.
+            if not self._record or self._record != results.record_in(self.folder):
+                self._begin_folder()
+            self._report(results.set_aside(self.folder, results.replaced_by(scratch, self.folder)))
             results.file_away(scratch, self.folder, self._record)
 
     def table(self, name: str, table: pd.DataFrame) -> pd.DataFrame:
@@ -103,6 +113,13 @@ class Run:
             plt.close(figure)  # or a stale figure would be shown under the refusal
             raise
 
+    def answer(self, *paragraphs: str) -> None:
+        """Print the notebook's answer in words, and save it as conclusions.txt."""
+        text = "\n\n".join(textwrap.fill(each, 90, break_on_hyphens=False) for each in paragraphs)
+        with self.saving() as folder:
+            (folder / "conclusions.txt").write_text(text + "\n", encoding="utf-8")
+        print(text)
+
     def links(self) -> Any:
         """Links to the results, which JupyterLab opens."""
         from IPython.display import HTML
@@ -120,31 +137,44 @@ class Run:
         return HTML(f"<p>Saved in <code>{where}</code>: {', '.join(links)}</p>")
 
     def _fingerprints(self) -> dict[str, Any]:
-        with suppress(ValueError):  # this runs between cells; saving reports a bad setting
+        with suppress(ValueError):  # a bad setting is a changed one, which the next run refuses
             _ = self.settings
-        return {name: fingerprint(self.variables.get(name), k) for name, k in self.kinds.items()}
+        return {
+            name: fingerprint(self.variables.get(name), kind) for name, kind in self.kinds.items()
+        }
+
+    def _notice_changes(self, _: Any = None) -> None:
+        """Called after every cell, so that a change counts even if it is undone later."""
+        now = self._fingerprints()
+        self._changed |= {name for name in now if now[name] != self._fingerprints_at_start[name]}
+
+    def _take_over_from(self, earlier: "Run") -> None:
+        """Clear what the notebook made with other settings, so that no skipped cell leaves it."""
+        self._shell.events.unregister("post_run_cell", earlier._notice_changes)
+        self._names_at_start = earlier._names_at_start
+        earlier._notice_changes()
+        if earlier._changed:
+            for name in self.variables.keys() - self._names_at_start - self.kinds.keys():
+                if _is_result(name, self.variables[name]):
+                    del self.variables[name]
 
     def _named_folder(self) -> Path | None:
-        if (output := self.settings["output"]) is None:
+        output = self.settings["output"]
+        if output is None:
             return None
         folder = home() / Path(output).expanduser()
         if folder.is_file():
             raise ValueError(f"output must name a folder, and {output} is a file")
-        if (other := results.record_in(folder).get("notebook", self.name)) != self.name:
-            raise ValueError(f"{output} holds the results of {other}; choose another output")
+        owner = results.record_in(folder).get("notebook", self.name)
+        if owner != self.name:
+            raise ValueError(f"{output} holds the results of {owner}; choose another output")
         return folder
 
-    def _begin_folder(self, incoming: list[str]) -> None:
-        if folder := self._named_folder():
-            earlier = results.set_aside(folder, incoming)
-        else:
-            folder = results.new_folder(runs_folder() / self.name)
-            earlier = self.folder if self._record else None
-        if earlier:
-            print(f"The earlier results are kept in {relpath(earlier, home())}")
+    def _begin_folder(self) -> None:
+        self.folder = self._named_folder() or results.new_folder(runs_folder() / self.name)
+        self._report(results.set_aside(self.folder, results.recorded_in(self.folder)))
         parameters = {name: plain(value) for name, value in self.settings.items()}
         del parameters["output"]
-        self.folder, self._saved_with = folder, self._fingerprints()
         self._record = {
             "notebook": self.name,
             "parameters": parameters,
@@ -152,8 +182,18 @@ class Run:
             "files": [],
         }
 
+    def _report(self, earlier: Path | None) -> None:
+        if earlier:
+            print(f"The earlier results are kept in {relpath(earlier, home())}")
 
-def _assigned(shell: Any) -> dict[str, Any]:
+
+def _is_result(name: str, value: Any) -> bool:
+    """Whether a variable may hold what was computed: not code, a CONSTANT or IPython's own."""
+    is_code = inspect.ismodule(value) or inspect.isroutine(value) or inspect.isclass(value)
+    return not (is_code or name.isupper() or name.startswith("_"))
+
+
+def _passed_to_papermill(shell: Any) -> dict[str, Any]:
     """The notebook's variables that hold plain values, but for imported CONSTANTS."""
     return {
         name: value

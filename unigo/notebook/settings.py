@@ -29,11 +29,17 @@ def parse(name: str, value: Any, kind: type) -> Any:
     if not isinstance(value, str | int | float | Path):
         is_files = kind is Path and isinstance(value, Mapping)
         return {key: parse(name, file, Path) for key, file in value.items()} if is_files else value
+    if isinstance(value, float) and kind in (str, Path, list):
+        raise ValueError(
+            f"{name} is the number {value}, which loses its spelling (1.10 becomes 1.1); write it "
+            f"in quotation marks, or give it to papermill with -r {name} in place of -p {name}"
+        )
     text = str(value)
     if kind is str:
         return text
     if kind in (Path, object):
-        if isinstance(nested := _literal(text), list | dict) and text.startswith(("[", "{")):
+        nested = _literal(text)
+        if isinstance(nested, list | dict) and text.startswith(("[", "{")):
             return parse(name, nested, kind)
         return find_file(text) if kind is Path else value
     if text.lower() in ("none", "null"):
@@ -62,7 +68,8 @@ def _literal(text: str) -> Any:
 def _items(text: str) -> list | None:
     """A Python list, or else `[a, b]` or `a, b` with each item as spelled: 007 and no are ids."""
     with suppress(ValueError, SyntaxError, TypeError):
-        if isinstance(items := ast.literal_eval(text), list | tuple):
+        items = ast.literal_eval(text)
+        if isinstance(items, list | tuple):
             return list(items)
     if text.startswith("[") != text.endswith("]"):
         return None
@@ -99,6 +106,8 @@ def fingerprint(value: Any, kind: type) -> Any:
     """What changes whenever a setting does, or a file that it names."""
     if isinstance(value, Mapping):
         return repr({key: fingerprint(each, kind) for key, each in value.items()})
-    if kind is Path and isinstance(value, str) and (file := Path(value).expanduser()).is_file():
-        return value, file.stat().st_size, file.stat().st_mtime_ns
+    if kind is Path and isinstance(value, str):
+        with suppress(OSError):
+            status = Path(value).expanduser().stat()
+            return value, status.st_size, status.st_mtime_ns
     return repr(value) if isinstance(value, str | int | float | list | tuple | None) else id(value)

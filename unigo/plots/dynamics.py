@@ -11,18 +11,14 @@ import pandas as pd
 from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, Normalize
-from matplotlib.patches import Patch
+from matplotlib.colors import Normalize
 
 from unigo.data.panel import Panel
 from unigo.data.steps import spelled
 from unigo.plots.opinions import draw_graph, spaced, trajectories
 from unigo.plots.scores import MSE_LABEL
 from unigo.plots.style import (
-    GREEN,
     OPINIONS,
-    ORANGE,
-    SKY,
     VERMILION,
     axes,
     grid,
@@ -30,8 +26,6 @@ from unigo.plots.style import (
     opinion_label,
     plain_ticks,
 )
-
-STATES = {"consensus": SKY, "polarization": ORANGE, "fragmentation": GREEN}
 
 
 def runs(named: dict[str, Panel], columns: int = 3) -> Sequence[Axes]:
@@ -73,43 +67,6 @@ def loss_surface(surface: pd.DataFrame, fit: Any, ax: Axes | None = None) -> Axe
     ax.legend(
         loc="lower right", bbox_to_anchor=(1.05, 0.97), ncols=2, handletextpad=0, columnspacing=0.5
     )
-    return ax
-
-
-def phase_diagram(states: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """How runs end, from a table with a row per stubbornness and a column per confidence."""
-    ax, codes = axes(ax, (5.6, 3.4)), states.map(list(STATES).index)
-    colours = ListedColormap(list(STATES.values()))
-    ax.pcolormesh(states.columns, states.index, codes, cmap=colours, vmin=0, vmax=len(STATES) - 1)
-    ax.set(xlabel="confidence", ylabel="stubbornness")
-    patches = [Patch(color=colour, label=state) for state, colour in STATES.items()]
-    ax.legend(handles=patches, loc="upper left", bbox_to_anchor=(1, 1))
-    return ax
-
-
-def supernodes(
-    panel: Panel, assignment: np.ndarray, ax: Axes | None = None, title: str = ""
-) -> Axes:
-    """The graph, with each node in the colour of its likeliest supernode.
-
-    Colours follow the supernodes' mean opinion, so that like colours mean like supernodes.
-    """
-    ax = axes(ax, (4.6, 3.8))
-    opinion = panel.values[-1] @ assignment / assignment.sum(axis=0)
-    rank = opinion.argsort().argsort()[assignment.argmax(axis=1)]
-    _, dots = draw_graph(ax, panel.adjacency, rank + 1, cmap="viridis")
-    ax.figure.colorbar(dots, ax=ax, label="supernode, from lowest opinion", shrink=0.8)
-    ax.set_title(title)
-    return ax
-
-
-def matrix(
-    values: np.ndarray, ax: Axes | None = None, *, rows: str, columns: str, label: str
-) -> Axes:
-    ax = axes(ax, (4.4, 3.2))
-    image = ax.imshow(values, aspect="auto", cmap="Blues", interpolation="nearest")
-    ax.figure.colorbar(image, ax=ax, label=label)
-    ax.set(ylabel=rows, xlabel=columns)
     return ax
 
 

@@ -3,29 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from unigo.plots.forecasts import band
 from unigo.plots.opinions import draw_graph, over_posts, spaced
-from unigo.plots.style import BLUE, GREY, VERMILION, axes, legend_below, literal, time_axis
+from unigo.plots.style import BLUE, GREY, axes, legend_below, literal, time_axis
 
 Fit = Any  # whatever offers what `unigo.Fit` does
-
-
-def influences(table: pd.DataFrame, ax: Axes | None = None, title: str = "") -> Axes:
-    """Each row's `value` with its interval from `lower` to `upper`, beside its `regression`."""
-    ax, rows = axes(ax, (5.6, 1.7 + 0.25 * len(table))), np.arange(len(table))
-    ax.axvline(0, color=GREY, lw=1)
-    ax.hlines(rows, table.lower, table.upper, color=BLUE)
-    ax.plot(table.value, rows, "o", ms=5, color=BLUE, label="the fit, with its 95% interval")
-    ax.plot(table.regression, rows, "x", color=VERMILION, label="a regression")
-    ax.set_yticks(rows, [literal(name, 26) for name in table.index])
-    ax.set(xlabel="influence: the share of a gap closed in a step", ylim=(len(rows) - 0.4, -0.6))
-    ax.set_title(literal(title))
-    ax.figure.legend(loc="outside lower center", ncols=2)
-    return ax
 
 
 def held(fit: Fit, chosen: Sequence[Any] | None = None) -> Sequence[Axes]:

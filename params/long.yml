@@ -1,0 +1,2 @@
+# 03_pretraining for the leading models alone, with the preset's long_updates.
+longer: true
