@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from math import ceil
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -10,18 +11,14 @@ import pandas as pd
 from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, Normalize
-from matplotlib.patches import Patch
+from matplotlib.colors import Normalize
 
 from unigo.data.panel import Panel
 from unigo.data.steps import spelled
 from unigo.plots.opinions import draw_graph, spaced, trajectories
 from unigo.plots.scores import MSE_LABEL
 from unigo.plots.style import (
-    GREEN,
     OPINIONS,
-    ORANGE,
-    SKY,
     VERMILION,
     axes,
     grid,
@@ -30,12 +27,10 @@ from unigo.plots.style import (
     plain_ticks,
 )
 
-STATES = {"consensus": SKY, "polarization": ORANGE, "fragmentation": GREEN}
-
 
 def runs(named: dict[str, Panel], columns: int = 3) -> Sequence[Axes]:
     """Runs side by side, each titled with its name."""
-    panels = grid(-(-len(named) // columns), min(columns, len(named)), sharey=True)
+    panels = grid(ceil(len(named) / columns), min(columns, len(named)), sharey=True)
     for ax, (name, panel) in zip(panels, named.items(), strict=False):
         trajectories(panel, ax)
         ax.set_title(literal(name, 28), size=9)
@@ -43,7 +38,8 @@ def runs(named: dict[str, Panel], columns: int = 3) -> Sequence[Axes]:
             ax.set_ylabel("")
     for ax in panels[len(named) :]:
         ax.set_axis_off()
-    if len(scales := {panel.scale for panel in named.values()}) == 1:
+    scales = {panel.scale for panel in named.values()}
+    if len(scales) == 1:
         key = ScalarMappable(Normalize(*scales.pop()), OPINIONS)
         panels[0].figure.colorbar(key, ax=panels[:columns][-1], label="colour: last opinion")
     return panels
@@ -51,13 +47,13 @@ def runs(named: dict[str, Panel], columns: int = 3) -> Sequence[Axes]:
 
 def loss_surface(surface: pd.DataFrame, fit: Any, ax: Axes | None = None) -> Axes:
     """A table from `Fit.surface`, with the fitted rule and any trials of a search."""
+    ax = axes(ax, (4.8, 3.8))
     is_search = hasattr(fit, "trials")  # as the paper's fit is
     # Most of the error in a next post is the same for every rule, and would hide the differences.
-    ax, losses = axes(ax, (4.8, 3.8)), 1000 * (surface - (0 if is_search else surface.values.min()))
+    losses = 1000 * (surface - (0 if is_search else surface.values.min()))
+    floor = losses.max(axis=None) / 1e4 + 1e-12  # since an exact fit has no logarithm
+    positive = losses.clip(lower=floor)
     shades = {"cmap": "cividis_r", "norm": "log", "rasterized": True}
-    positive = losses.clip(
-        lower=losses.max(axis=None) / 1e4 + 1e-12
-    )  # an exact fit has no logarithm
     image = ax.pcolormesh(losses.columns, losses.index, positive, **shades)  # type: ignore[arg-type]
     label = f"first half's\n{MSE_LABEL}" if is_search else f"above the least\n{MSE_LABEL}"
     plain_ticks(ax.figure.colorbar(image, ax=ax, label=label).ax.yaxis)
@@ -71,43 +67,6 @@ def loss_surface(surface: pd.DataFrame, fit: Any, ax: Axes | None = None) -> Axe
     ax.legend(
         loc="lower right", bbox_to_anchor=(1.05, 0.97), ncols=2, handletextpad=0, columnspacing=0.5
     )
-    return ax
-
-
-def phase_diagram(states: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """How runs end, from a table with a row per stubbornness and a column per confidence."""
-    ax, codes = axes(ax, (5.6, 3.4)), states.map(list(STATES).index)
-    colours = ListedColormap(list(STATES.values()))
-    ax.pcolormesh(states.columns, states.index, codes, cmap=colours, vmin=0, vmax=len(STATES) - 1)
-    ax.set(xlabel="confidence", ylabel="stubbornness")
-    patches = [Patch(color=colour, label=state) for state, colour in STATES.items()]
-    ax.legend(handles=patches, loc="upper left", bbox_to_anchor=(1, 1))
-    return ax
-
-
-def supernodes(
-    panel: Panel, assignment: np.ndarray, ax: Axes | None = None, title: str = ""
-) -> Axes:
-    """The graph, with each node in the colour of its likeliest supernode.
-
-    Colours follow the supernodes' mean opinion, so that like colours mean like supernodes.
-    """
-    ax = axes(ax, (4.6, 3.8))
-    opinion = panel.values[-1] @ assignment / assignment.sum(axis=0)
-    rank = opinion.argsort().argsort()[assignment.argmax(axis=1)]
-    _, dots = draw_graph(ax, panel.adjacency, rank + 1, cmap="viridis")
-    ax.figure.colorbar(dots, ax=ax, label="supernode, from lowest opinion", shrink=0.8)
-    ax.set_title(title)
-    return ax
-
-
-def matrix(
-    values: np.ndarray, ax: Axes | None = None, *, rows: str, columns: str, label: str
-) -> Axes:
-    ax = axes(ax, (4.4, 3.2))
-    image = ax.imshow(values, aspect="auto", cmap="Blues", interpolation="nearest")
-    ax.figure.colorbar(image, ax=ax, label=label)
-    ax.set(ylabel=rows, xlabel=columns)
     return ax
 
 
@@ -126,7 +85,8 @@ class Player(FuncAnimation):
 
 def animation(panel: Panel, frames: int = 30) -> Player:
     """A run on its graph, with each node in the colour of its opinion at that step."""
-    ax, (low, high) = axes(None, (4.4, 3.6)), panel.scale
+    ax = axes(None, (4.4, 3.6))
+    low, high = panel.scale
     nodes, dots = draw_graph(
         ax, panel.adjacency, panel.values[0], cmap=OPINIONS, vmin=low, vmax=high
     )
