@@ -127,7 +127,8 @@ def unified_kernel(width: int, is_large: bool) -> Callable[..., None]:
                 i = order[row]
                 stubbornness = load(parameters, i * stride, width)
                 confidence = load(parameters, i * stride + 1, width) + SLACK
-                weight_sum = load(parameters, i * stride + 4, width)  # the self weight
+                self_weight = load(parameters, i * stride + 4, width)  # below 0, it repels
+                weight_sum = magnitude(self_weight)
                 x = load(now, i, width)
                 # Summing gaps, not opinions, keeps a consensus exactly still in float32.
                 # Edges alternate between two accumulators, which hides the additions' latency.
@@ -140,7 +141,8 @@ def unified_kernel(width: int, is_large: bool) -> Callable[..., None]:
                     gap_sum, gap_sum2 = gap_sum2, multiply_add(weight, gap, gap_sum)
                     weight_sum, weight_sum2 = weight_sum2, weight_sum + weight
                 total_weight = weight_sum + weight_sum2
-                mean = x + (gap_sum + gap_sum2) / if_at_most(total_weight, 0, 1, total_weight)
+                move = (gap_sum + gap_sum2) / if_at_most(total_weight, 0, 1, total_weight)
+                mean = if_at_most(0 - self_weight, 0, x + move, x - move)
                 x = stubbornness * load(anchors, i, width) + (1 - stubbornness) * mean  # Eq. 7
                 if is_random:
                     noise = load(parameters, i * stride + 2, width)

@@ -68,6 +68,14 @@ class Rule(_Parameters):
     }
 
 
+class Repulsion(Rule):
+    """The rule, but each node moves as far away from its neighbours as it would have towards them."""
+
+    def on(self, nodes: pd.Index) -> list[np.ndarray]:
+        *others, self_weight = super().on(nodes)
+        return [*others, -self_weight]
+
+
 @dataclass(frozen=True)
 class Deffuant(_Parameters):
     """Deffuant-Weisbuch: people meet in pairs, as many times in a step as there are nodes.

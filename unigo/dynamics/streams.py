@@ -18,7 +18,7 @@ class Stream(IntEnum):
     FUTURES = 5
     PLACEBO = 6
     OFF_GRID = 7
-    LOOKALIKES = 8
+    SOCIETIES = 8
     SAMPLES = 9
     WORLDS = 10
 
