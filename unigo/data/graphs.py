@@ -17,9 +17,11 @@ def as_adjacency(graph: Any) -> tuple[sparse.csr_array, pd.Index]:
     if sparse.issparse(graph):
         if graph.ndim != 2 or graph.shape[0] != graph.shape[1]:
             raise ValueError(f"the graph's matrix must be square, got shape {graph.shape}")
-        matrix, nodes = sparse.csr_array(graph, dtype=float), pd.RangeIndex(graph.shape[0])
+        matrix = sparse.csr_array(graph, dtype=float)
+        nodes = pd.RangeIndex(graph.shape[0])
     elif networkx and isinstance(graph, networkx.Graph):
-        matrix, nodes = _from_networkx(graph), pd.Index(list(graph), tupleize_cols=False)
+        matrix = _from_networkx(graph)
+        nodes = pd.Index(list(graph), tupleize_cols=False)
     else:
         raise TypeError(
             f"graph must be a networkx graph or a SciPy sparse matrix, got {type(graph).__name__}"
@@ -47,7 +49,8 @@ def by_step(graphs: Any) -> tuple[dict[int, sparse.csr_array], pd.Index]:
     nodes = ids[0].append(list(ids[1:])).unique()
     found = {0: sparse.csr_array((len(nodes), len(nodes)))}
     for step, matrix, own in zip(steps, matrices, ids, strict=True):
-        places, ties = nodes.get_indexer(own), matrix.tocoo()
+        places = nodes.get_indexer(own)
+        ties = matrix.tocoo()
         ends = places[ties.row], places[ties.col]
         found[step] = sparse.csr_array((ties.data, ends), found[0].shape)
     return found, nodes

@@ -9,16 +9,26 @@ import pandas as pd
 from scipy import sparse
 
 from unigo.checks import whole_number
+from unigo.data.ratings import Answers, rating_scale
 from unigo.data.steps import as_label, in_words, labels, spelled
 from unigo.data.ties import Ties
 
 if TYPE_CHECKING:
     import networkx as nx
 
+MOST_NAMED = 20
+
 
 def summary_html(summary: pd.Series) -> str:
     """A small table for a notebook, in which users' text is neither HTML nor MathJax."""
     return summary.to_frame().to_html(classes="tex2jax_ignore mathjax_ignore")
+
+
+def first_few(names: Any) -> str:
+    """The start of a list, for a summary or a message."""
+    text = ", ".join(map(str, names[:MOST_NAMED]))
+    others = len(names) - MOST_NAMED
+    return f"{text} and {others:,} more" if others > 0 else text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +43,9 @@ class Panel:
     changes: the ties over time, or None if the graph is fixed.
     read_as: how each table was understood.
     binned: whether a step holds what came after its label, and not only at it.
+    people: the users' attributes, indexed like `nodes`, with NaN for gaps. It may have no columns.
+    answer_labels: the word for each answer that has one, as {1.0: "Oppose"}.
+    known_answers: the `answers` of the panel that this was cut from, or () if it had none.
     """
 
     values: np.ndarray
@@ -47,14 +60,30 @@ class Panel:
     changes: Ties | None = None
     read_as: dict[str, str] = field(default_factory=dict)
     binned: bool = False
+    people: pd.DataFrame = field(default_factory=pd.DataFrame)
+    answer_labels: dict[float, str] = field(default_factory=dict)
+    known_answers: Answers | None = None
 
     def __post_init__(self) -> None:
-        steps, nodes = len(self.times), len(self.nodes)
+        steps = len(self.times)
+        nodes = len(self.nodes)
         if self.values.shape != (steps, nodes) or self.adjacency.shape != (nodes, nodes):
             raise ValueError(
                 f"{steps} times and {nodes} nodes do not match values of shape "
                 f"{self.values.shape} and a graph of shape {self.adjacency.shape}"
             )
+        object.__setattr__(self, "people", _by_node(self.people, self.nodes))
+
+    @cached_property
+    def answers(self) -> Answers | None:
+        """A rating scale's answers from low to high, with any that nobody gave; or None.
+
+        A rating scale has at most 11 evenly spaced answers that span `scale` and hold all opinions.
+        """
+        if self.known_answers == ():
+            return None
+        expected = self.known_answers or tuple(sorted(self.answer_labels))
+        return rating_scale(self.values, self.scale, expected)
 
     @property
     def opinions(self) -> pd.DataFrame:
@@ -93,15 +122,20 @@ class Panel:
         graph = nx.DiGraph() if self.directed else nx.Graph()
         graph.add_nodes_from(self.nodes)
         ties = adjacency.tocoo()
-        ends = self.nodes[ties.row], self.nodes[ties.col]
-        graph.add_weighted_edges_from(zip(*ends, ties.data.tolist(), strict=True))
+        listeners = self.nodes[ties.row]
+        speakers = self.nodes[ties.col]
+        graph.add_weighted_edges_from(zip(listeners, speakers, ties.data.tolist(), strict=True))
         return graph
 
     def until(self, steps: int) -> "Panel":
         """The first `steps` steps, with only the ties that were seen in them."""
         if whole_number("steps", steps) > len(self.times):
             raise ValueError(f"cannot take {steps} steps from a panel of {len(self.times)}")
-        cut = replace(self, values=self.values[:steps], times=self.times[:steps])
+        values = self.values[:steps]
+        answers = self.answers
+        if answers is None and rating_scale(values, self.scale):
+            answers = ()  # these steps look like ratings only by chance
+        cut = replace(self, values=values, times=self.times[:steps], known_answers=answers)
         if self.changes is None:
             return cut
         return replace(cut, adjacency=self.changes.at(steps - 1), changes=self.changes.until(steps))
@@ -142,16 +176,18 @@ class Panel:
 
     def summary(self) -> pd.Series:
         """The panel's size and gaps, how it was read, and what that merged or left out."""
-        seen, each = ~np.isnan(self.values), 1 if self.directed else 2
+        seen = ~np.isnan(self.values)
+        has_posts = seen.any(axis=0)
         ever = self.changes.ever() if self.changes else self.adjacency
-        tied = ever.sum(axis=0) + ever.sum(axis=1) > 0
+        degrees = np.diff(ever.indptr) + np.bincount(ever.indices, minlength=len(self.nodes))
+        entries_per_tie = 1 if self.directed else 2
         first, last = (
             spelled(t) if isinstance(t, pd.Timestamp) else t for t in self.times[[0, -1]]
         )
-        facts = {
-            "users": len(self.nodes),
-            "ties": ever.nnz // each,
-            **({"ties at the last step": self.adjacency.nnz // each} if self.changes else {}),
+        facts: dict[str, Any] = {"users": len(self.nodes), "ties": ever.nnz // entries_per_tie}
+        if self.changes:
+            facts["ties at the last step"] = self.adjacency.nnz // entries_per_tie
+        facts |= {
             "directed": self.directed,
             "steps": len(self.times),
             "step": in_words(self.step),
@@ -160,9 +196,22 @@ class Panel:
             "scale": f"{self.scale[0]:g} to {self.scale[1]:g}",
             "cells observed": f"{seen.mean():.1%}",
             "steps without posts": int((~seen.any(axis=1)).sum()),
-            "users without posts": int((~seen.any(axis=0)).sum()),
-            "users without ties": int((~tied).sum()),
+            "users without posts": int((~has_posts).sum()),
+            "users without ties": int((degrees == 0).sum()),
         }
+        # A code for no answer, or a name spelt two ways, shows in these two lists.
+        most_tied = np.argsort(-degrees, kind="stable")
+        silent = most_tied[~has_posts[most_tied] & (degrees[most_tied] > 0)]
+        lists = {
+            "ids with ties and no posts": self.nodes[silent],
+            "ids with posts and no ties": self.nodes[has_posts & (degrees == 0) & (ever.nnz > 0)],
+        }
+        facts |= {row: first_few(ids) for row, ids in lists.items() if len(ids)}
+        if self.answer_labels:
+            labelled = sorted(self.answer_labels.items())
+            facts["answers"] = ", ".join(f"{answer:g} {word}" for answer, word in labelled)
+        if len(self.people.columns):
+            facts["people's attributes"] = ", ".join(map(str, self.people.columns))
         return pd.Series(facts | self.read_as | self.notes, name=self.name, dtype=object)
 
     def _repr_html_(self) -> str:
@@ -170,6 +219,15 @@ class Panel:
 
     def __repr__(self) -> str:
         return f"Panel({self.name!r}: {len(self.times)} steps × {len(self.nodes)} users)"
+
+
+def _by_node(people: pd.DataFrame, nodes: pd.Index) -> pd.DataFrame:
+    """`people` in the order of `nodes`. If the nodes have all been renamed, so are its rows."""
+    if people.columns.empty:
+        return pd.DataFrame(index=nodes)
+    if len(people) == len(nodes) and not nodes.isin(people.index).any():
+        return people.set_axis(nodes)
+    return people.reindex(nodes)
 
 
 def checked_values(panel: Panel) -> np.ndarray:

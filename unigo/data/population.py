@@ -72,25 +72,46 @@ def line_of(panel: Panel, above: Any) -> float:
 
 
 def groups_of(panel: Panel, by: Any) -> dict[Any, np.ndarray]:
-    """The positions of each group's users. Users whom `by` leaves out are in none."""
+    """The positions of each group's users. `by` is a column of `panel.people`, or a mapping.
+
+    Users whom it leaves out are in no group, and those whom the panel lacks are left out.
+    """
     if by is None:
         return {None: np.arange(len(panel.nodes))}
+    if isinstance(by, str):
+        if by not in panel.people:
+            raise ValueError(
+                f"by={by!r} is not among the columns of panel.people, {list(panel.people)}; "
+                "pass a table that has it to read, as people="
+            )
+        by = panel.people[by]
     if not isinstance(by, Mapping | pd.Series):
-        raise TypeError(f"by must map users to groups, as a dict does, got {type(by).__name__}")
-    labels = pd.Series(list(dict(by).values()), positions(panel, list(dict(by)), "by")).sort_index()
+        raise TypeError(
+            "by must name a column of panel.people, or map users to groups as a dict does, "
+            f"got {type(by).__name__}"
+        )
+    roster = dict(by.items())
+    found = positions(panel, list(roster), "by", allow_absent=True)
+    labels = pd.Series(list(roster.values()), found)[found >= 0].sort_index()
     if labels.isna().all():
         raise ValueError("by puts nobody in a group")
     return {group: users.to_numpy() for group, users in labels.groupby(labels).groups.items()}
 
 
-def positions(panel: Panel, users: list[Any], argument: str) -> np.ndarray:
-    """Where users are in the panel. Ids from files are text, so 7 also finds "7"."""
+def positions(
+    panel: Panel, users: list[Any], argument: str, *, allow_absent: bool = False
+) -> np.ndarray:
+    """Where users are in the panel. Ids from files are text, so 7 also finds "7".
+
+    With `allow_absent`, those who are not there get -1, as long as somebody is found.
+    """
     found = panel.nodes.get_indexer(pd.Index(users, dtype=object, tupleize_cols=False))
     if (found < 0).any() and panel.nodes.inferred_type == "string":
         found = panel.nodes.get_indexer([str(user) for user in users])
-    if (found < 0).any():
+    is_absent = found < 0
+    if is_absent.any() and (is_absent.all() or not allow_absent):
         raise ValueError(
-            f"{argument} names {users[found.argmin()]!r}, who is not among the panel's users, "
+            f"{argument} names {users[is_absent.argmax()]!r}, who is not among the panel's users, "
             f"such as {panel.nodes[:3].tolist()}"
         )
     return found

@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-_HOUR, _INSTANT = pd.Timedelta(hours=1), pd.Timedelta(microseconds=1)
+_HOUR = pd.Timedelta(hours=1)
+_INSTANT = pd.Timedelta(microseconds=1)
 
 
 def labels(first: Any, step: Any, count: int) -> pd.Index:
@@ -28,7 +29,8 @@ def in_zone(times: Any, zone: Any) -> Any:
 
 def as_label(time: Any, times: pd.Index, latest: bool = False) -> Any:
     """`time` as one of the kind of `times`. "2024-03" is that month's first or `latest` moment."""
-    has_dates, text = isinstance(times, pd.DatetimeIndex), str(time)
+    has_dates = isinstance(times, pd.DatetimeIndex)
+    text = str(time)
     if not re.match(r"\d{4}" if has_dates else r"-?\d+(\.\d+)?$", text):
         raise ValueError(
             f"write the time as the panel does, like {spelled(times[0])}; got {time!r}"
@@ -51,9 +53,12 @@ def in_words(step: Any) -> str:
     names = {"h": "hour", "min": "minute", "s": "second", "D": "day", "W": "week"}
     names |= {"MS": "month", "QS": "quarter", "YS": "year"}
     if "months" in step.kwds:
-        count, unit = step.kwds["months"], "month"
+        count = step.kwds["months"]
+        unit = "month"
     else:
-        count, unit = step.n, names.get(step.rule_code.split("-")[0], "")
+        count = step.n
+        unit = names.get(step.rule_code.split("-")[0], "")
     if unit == "month" and count % 12 == 0:
-        count, unit = count // 12, "year"
+        count //= 12
+        unit = "year"
     return f"{count} {unit}{'s' * (count != 1)}" if unit else step.freqstr

@@ -28,7 +28,8 @@ class Ties:
     @classmethod
     def fixed(cls, adjacency: sparse.csr_array) -> "Ties":
         """A graph that never changes."""
-        starts, ends = (np.full(adjacency.nnz, step, np.int32) for step in (0, FOREVER))
+        starts = np.zeros(adjacency.nnz, np.int32)
+        ends = np.full(adjacency.nnz, FOREVER, np.int32)
         return cls(adjacency.indptr, adjacency.indices, adjacency.data, starts, ends)
 
     @classmethod
@@ -36,15 +37,23 @@ class Ties:
         """Graphs by step, each of which replaces the one before."""
         steps = sorted(graphs)
         side_by_side = sparse.hstack([graphs[step] for step in steps], format="csr")
-        nodes, bounds = side_by_side.shape[0], np.array([*steps, FOREVER], np.int32)
-        which, speakers = np.divmod(side_by_side.indices, nodes)
-        pairs = nodes * np.repeat(np.arange(nodes), np.diff(side_by_side.indptr)) + speakers
+        nodes = side_by_side.shape[0]
+        waves, speakers = np.divmod(side_by_side.indices, nodes)
+        listeners = np.repeat(np.arange(nodes), np.diff(side_by_side.indptr))
+        pairs = nodes * listeners + speakers
+
         order = np.argsort(pairs, kind="stable")
-        pairs, which, weights = pairs[order], which[order], side_by_side.data[order]
+        pairs = pairs[order]
+        waves = waves[order]
+        weights = side_by_side.data[order]
+
         # A tie that the next graph keeps as it is stays one spell, or each pass would pay for both.
         is_first = np.ones(len(pairs), bool)
-        is_first[1:] = (np.diff(pairs) != 0) | (np.diff(which) != 1) | (np.diff(weights) != 0)
-        starts, ends = bounds[which[is_first]], bounds[which[np.roll(is_first, -1)] + 1]
+        is_first[1:] = (np.diff(pairs) != 0) | (np.diff(waves) != 1) | (np.diff(weights) != 0)
+        is_last = np.roll(is_first, -1)
+        bounds = np.array([*steps, FOREVER], np.int32)
+        starts = bounds[waves[is_first]]
+        ends = bounds[waves[is_last] + 1]
         indptr = np.searchsorted(pairs[is_first], nodes * np.arange(nodes + 1))
         return cls(indptr, speakers[order][is_first], weights[is_first], starts, ends)
 
@@ -64,7 +73,9 @@ class Ties:
         else:  # the smallest first, so that not even the rounding depends on the order given
             order = np.argsort(weights)
             order = order[np.argsort((pairs * span + starts)[order], kind="stable")]
-        pairs, starts, ends = pairs[order], starts[order], ends[order]
+        pairs = pairs[order]
+        starts = starts[order]
+        ends = ends[order]
         is_new = np.diff(pairs, prepend=-1) != 0
         if weights is None:
             ends = (np.maximum.accumulate(pairs * span + ends) % span).astype(np.int32)
@@ -80,15 +91,17 @@ class Ties:
 
     def mutual(self) -> "Ties":
         """With each spell the other way too."""
-        nodes, numbers = len(self.indptr) - 1, np.arange(len(self.speakers), dtype=np.int32)
-        forth = sparse.csr_array((numbers, self.speakers, self.indptr), (nodes, nodes))
-        both = sparse.hstack([forth.T.tocsr(), forth], format="csr")
+        nodes = len(self.indptr) - 1
+        spell_numbers = np.arange(len(self.speakers), dtype=np.int32)
+        one_way = sparse.csr_array((spell_numbers, self.speakers, self.indptr), (nodes, nodes))
+        both = sparse.hstack([one_way.T.tocsr(), one_way], format="csr")
         spells = (column[both.data] for column in (self.weights, self.starts, self.ends))
         return Ties(both.indptr, both.indices % nodes, *spells)
 
     def at(self, step: int) -> sparse.csr_array:
         """The graph at a step."""
-        ties, nodes = self._only((self.starts <= step) & (step < self.ends)), len(self.indptr) - 1
+        ties = self._only((self.starts <= step) & (step < self.ends))
+        nodes = len(self.indptr) - 1
         matrix = sparse.csr_array((ties.weights, ties.speakers, ties.indptr), (nodes, nodes))
         matrix.sum_duplicates()
         return matrix
