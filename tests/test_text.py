@@ -115,6 +115,7 @@ def test_what_cannot_be_selected_is_named(posts):
         ({"least_posts": 9}, r"quiet users removed everyone.*least_posts.*quiet users +0 +0 +6"),
         ({"most_bot_score": -1, "drop_accounts": "shop"}, "bots removed everyone"),
         ({"drop_accounts": ["@Ann", "cat"]}, "listed accounts left no user who is tied"),
+        ({"drop_accounts": ["shpo"]}, "names .shpo., who is not in the posts; did you mean .shop."),
         ({"least_posts": 3}, "quiet users left no user who is tied"),
         ({"cutoff": "2024-03-01 09:30"}, "reposts another before the cutoff"),
         ({"cutoff": "2023-01-01"}, "no post is before the cutoff.*from 2024-03-01"),

@@ -1,4 +1,6 @@
 import numpy as np
+import pandas as pd
+import pyreadstat
 from numpy.testing import assert_array_equal
 
 EDGES = "source,target,weight\na,b,1.5\nb,007,2\n"
@@ -18,3 +20,23 @@ def assert_clean(panel):
 
 def at_times(*times):
     return "user,time,opinion\n" + "".join(f'a,"{time}",0.5\n' for time in times)
+
+
+def pairs(graph):
+    return sorted(f"{a}{b}" for a, b in graph.edges)
+
+
+def history(panel):
+    return [pairs(panel.graph_at(time)) for time in panel.times]
+
+
+def told(panel):
+    """All that the summary says, as one text."""
+    return "\n".join(f"{row}: {value}" for row, value in panel.summary().items())
+
+
+def save_labelled(path, columns, labels, **options):
+    """A Stata or SPSS file with value labels, as column → code → label."""
+    write = pyreadstat.write_dta if path.suffix == ".dta" else pyreadstat.write_sav
+    write(pd.DataFrame(columns), path, variable_value_labels=labels, **options)
+    return path

@@ -17,7 +17,7 @@ from pandas.testing import assert_frame_equal
 
 import unigo
 from tests.reading.samples import EDGES, NAN, POSTS, assert_clean, at_times
-from unigo.reading import files
+from unigo.reading import delimited, files
 from unigo.reading.cells import save_csv
 
 
@@ -333,9 +333,10 @@ def test_a_row_per_person(read, tmp_path, header, times):
 
 def test_a_survey_with_other_columns_and_two_questions(read):
     posts = "age,id,guns_w1,guns_w2,tax_w1,tax_w2\n31,a,0,1,0.5,0.5\n45,b,1,1,0.25,0\n"
-    with pytest.raises(ValueError, match=r"\['guns_w', 'tax_w'\]; choose one with topic="):
+    with pytest.raises(ValueError, match=r"\['guns', 'tax'\]; choose one with topic="):
         read(posts=posts)
-    assert read(posts=posts, topic="tax_w").opinions["b"].tolist() == [0.25, 0]
+    for topic in "tax", "tax_w":
+        assert read(posts=posts, topic=topic).opinions["b"].tolist() == [0.25, 0]
     told = read("a,b\n", "id,pre,mid,post\n" + PEOPLE, layout="per-person", scale=(1, 5))
     assert_array_equal(told.values, ANSWERS)
 
@@ -452,7 +453,7 @@ def test_ids_that_differ_by_case_are_two_users_if_both_tables_have_both(read):
 
 
 def test_a_field_too_many_is_refused_in_any_row(read, monkeypatch):
-    monkeypatch.setattr(files, "CHUNK", 3)
+    monkeypatch.setattr(delimited, "CHUNK", 3)
     for before in range(4):
         with pytest.raises(ValueError, match=f"row {6 + before}"):
             read(posts=POSTS + "b,2,0\n" * before + "a,5,0,5\nb,5,0\n")

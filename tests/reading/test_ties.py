@@ -9,20 +9,13 @@ from pandas.testing import assert_frame_equal
 from scipy import sparse
 
 import unigo
+from tests.reading.samples import history, pairs
 from tests.support import noisy_posts
 from unigo.data.ties import Ties
 
 POSTS = "user,time,opinion\na,1,0\nb,1,0.5\nc,3,1\nc,2,1\n"
 TABLE = pd.DataFrame({"user": list("abc"), "time": [1, 2, 3], "opinion": 0.5})
 WEIGHTED = nx.Graph([("a", "b", {"weight": 2.0}), ("b", "c", {"weight": 1.0})])
-
-
-def pairs(graph):
-    return sorted(f"{a}{b}" for a, b in graph.edges)
-
-
-def history(panel):
-    return [pairs(panel.graph_at(time)) for time in panel.times]
 
 
 def test_graphml_keeps_direction_and_lone_users(tmp_path):
@@ -108,15 +101,6 @@ def test_networkxs_files(tmp_path, name, write):
     assert nx.utils.graphs_equal(unigo.read(tmp_path / f"ties.{name}", TABLE).graph, WEIGHTED)
 
 
-def test_pajek_with_an_empty_section_or_a_kind_that_networkx_misreads(tmp_path):
-    path, people = tmp_path / "ties.net", '*Vertices 3\n1 "a"\n2 "b"\n3 "c"\n'
-    path.write_text(people + "*Arcs\n*Edges\n1 2 2\n2 3\n")
-    assert nx.utils.graphs_equal(unigo.read(path, TABLE).graph, WEIGHTED)
-    path.write_text(people + "*Edgeslist\n2 1 3\n")
-    with pytest.raises(ValueError, match="edgeslist"):
-        unigo.read(path, TABLE)
-
-
 def test_graphml_has_its_own_names_and_default_weight(tmp_path):
     (
         tmp_path / "ties.graphml"
@@ -150,7 +134,9 @@ def test_gephis_type_is_each_edges_direction(read):
         (",a,b\na,0,-1\nb,1,0\n", {}, "no foes"),
         ("from to\n1 a b\n2 b c\n", {}, "row 2: 'b' lies beyond"),
         ("source,target,sent\na,b,2024-03-01\n", {}, "'sent' may say when"),
-        ("source,target,start,end\na,b,1,2\n", {}, "a tie ends at '2'"),
+        ("source,target,start,end\na,b,3,2\n", {}, "row 2: the tie ends at '2', before it starts"),
+        ("source,target,start,end of tie\na,b,1,2\n", {}, "'end of tie' may say when"),
+        ('Source,Target,timeset\na,b,"<[1, 2]>"\n', {}, "'timeset' may say when"),
         ("source,target,time\na,b,2024-03-01\n", {}, "not written like the opinions' times"),
         ("a b 1082040961\n", {}, "is later than the opinions' times"),
         ("a,b\n", {"ties_last": 2}, "ties_last needs"),

@@ -23,7 +23,10 @@ def strict(values: np.ndarray) -> Split:
     """70/10/20 by time. Only real posts are targets, and no part's targets are another's."""
     steps = len(values)
     if steps < 2:
-        raise ValueError("scoring needs at least 2 steps: one to forecast from, and one to score")
+        raise ValueError(
+            "scoring needs at least 2 steps: one to forecast from, and one to score. This panel "
+            "has one; if its posts were made at several times, choose a shorter step="
+        )
     test = min(-(-8 * steps // 10), steps - 1)
     validation = min(-(-7 * steps // 10), test - 1)
     training = range(min(STEPS_IN, max(1, validation // 2)), validation)

@@ -18,7 +18,12 @@ def text_of(cells: Any) -> pd.Series:
     return pd.Series(cells).astype(str).fillna("").str.strip()
 
 
+def is_empty(column: pd.Series) -> pd.Series:
+    return column.isna() | (column == "")
+
+
 def is_blank(cells: Any) -> pd.Series:
+    """Which cells are empty, or say so."""
     return text_of(cells).str.fullmatch(BLANK, case=False)
 
 
@@ -36,13 +41,14 @@ def are_numbers(cells: Any) -> bool:
     return bool(is_blank(pd.Series(cells)[np.isnan(as_numbers(cells))]).all())
 
 
-def numbers(table: Table, column: pd.Series, role: str) -> np.ndarray:
+def numbers(
+    table: Table, column: pd.Series, role: str, fix: str = "correct it, or leave the cell empty"
+) -> np.ndarray:
     """A column as floats, with NaN for blanks."""
     values = as_numbers(column)
     if not pd.api.types.is_numeric_dtype(column):
         others = column[np.isnan(values)]
-        problem = f"the {role} {{}} is not a number; correct it, or leave the cell empty"
-        table.refuse(~is_blank(others), others, problem)
+        table.refuse(~is_blank(others), others, f"the {role} {{}} is not a number; {fix}")
         text = text_of(column)
         commas = text[text.str.contains(",", regex=False)]
         if len(commas) and commas.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all():
@@ -54,25 +60,34 @@ def numbers(table: Table, column: pd.Series, role: str) -> np.ndarray:
 
 def filled(table: Table, column: pd.Series, role: str) -> pd.Series:
     """A column that must have no blanks."""
-    is_empty = column.isna() | (column == "")
-    table.refuse(is_empty, column, f"the {role} is blank; fill it in, or remove the row")
+    table.refuse(is_empty(column), column, f"the {role} is blank; fill it in, or remove the row")
     return column
 
 
 def ids(table: Table, column: pd.Series, role: str) -> pd.Series:
+    """A column of ids that must have no blanks."""
+    return ids_or_gaps(table, filled(table, column, role), role)
+
+
+def ids_or_gaps(table: Table, column: pd.Series, role: str) -> pd.Series:
     """A column of ids. Whole floats become integers, since one blank cell makes pandas use them."""
-    column = filled(table, column, role)
     if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.astype(column.dtype.categories.dtype)
-    column = column.infer_objects()
+        column = column.astype(object)
+    if column.dtype == object:
+        table.refuse(column.map(is_list), column, f"the {role} {{}} is a list; give each id a row")
+        column = column.convert_dtypes() if column.hasnans else column.infer_objects()
     problem = f"the {role} {{}} is a long number that was rounded; save and read the ids as text"
-    if pd.api.types.is_float_dtype(column) and (column % 1 == 0).all():
-        table.refuse(np.spacing(np.abs(column.to_numpy())) > 1, column, problem)
-        return column.astype(np.int64)
+    if pd.api.types.is_float_dtype(column) and (column.dropna() % 1 == 0).all():
+        table.refuse(np.spacing(np.abs(column.fillna(0).to_numpy())) > 1, column, problem)
+        return column.astype("Int64" if column.hasnans else np.int64)
     if isinstance(column.dtype, pd.StringDtype):
-        some = column[column.str.contains("+", regex=False)]
+        some = column[column.str.contains("+", regex=False, na=False)]
         table.refuse(some.str.fullmatch(r"\d(?:[.,]\d+)?[eE]\+\d\d"), some, problem)
     return column
+
+
+def is_list(cell: Any) -> bool:
+    return isinstance(cell, list | set)
 
 
 def as_text(labels: pd.Index) -> pd.Index:

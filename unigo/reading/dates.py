@@ -14,20 +14,36 @@ from unigo.reading.tables import Table
 
 EPOCH_FROM = 10**8  # no study has this many steps, and as seconds it is 1973
 EXCEL_DAYS = 18_264, 73_051  # 1950 to 2100
-DAY_AND_MONTH = r"^(\d{1,2})([./-])(\d{1,2})[./-](\d{2,4})\b"
-WAVE = "(?:[Ww]ave|[Rr]ound|[WwTt])[ _]?"
 NOT_A_DATE = "the time {} is neither a number nor a date with a year; write it as 2024-03-31 14:00"
 
+WAVE = "(?:[Ww]ave|WAVE|[Rr]ound|[WwTt])[ _]?"
+YEAR = r"(?:19|20)\d\d"
+MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
+MONTH = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|"
+    "sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_DAYS = (
+    rf"{YEAR}(?:[-/]\d+(?:[-/]\d+)?|_\d\d(?:_\d\d)?|[- ]?[qwm]\d+|[- ]{MONTH})",
+    rf"\d+[./-]\d+[./-]\d+|\d\d?[/-]{YEAR}|q[1-4] {YEAR}",
+    rf"{_WEEKDAY}(?:\d\d?[-. ]*)?{MONTH}[-_., ']*(?:\d\d?,? )?\d\d(?:\d\d)?",
+)
+DATE = rf"(?:{'|'.join(_DAYS)})(?:[ T]\d\d?:\d\d.*)?"
+ZONE_NAME = r" (?!GMT)([A-Z]{2,3}T)$"  # as Google Forms writes EST
+DAY_AND_MONTH = r"^(\d{1,2})([./-])(\d{1,2})[./-](\d{2,4})\b"
+
 # 20240131 and 20240201 are a day apart, not 70 steps.
-_YEAR, _MONTH = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])"
+_MM = "(?:0[1-9]|1[0-2])"
 COMPACT = {
-    f"{_YEAR}{_MONTH}": "%Y%m",
-    rf"{_YEAR}[0-5]\d": "%G%V",
-    rf"{_YEAR}-?W\d\d": "%G%V",
-    rf"{_YEAR}{_MONTH}\d\d": "%Y%m%d",
-    rf"{_YEAR}{_MONTH}[0-3]\d[0-2]\d": "%Y%m%d%H",
-    rf"{_YEAR}{_MONTH}\d{{6}}": "%Y%m%d%H%M",
-    rf"{_YEAR}{_MONTH}\d{{8}}": "%Y%m%d%H%M%S",
+    rf"{YEAR}_?{_MM}": "%Y%m",
+    rf"{YEAR}[Mm]\d\d?": "%Y%m",
+    rf"{YEAR}[0-5]\d": "%G%V",
+    rf"{YEAR}-?W\d\d": "%G%V",
+    rf"{YEAR}_?{_MM}_?\d\d": "%Y%m%d",
+    rf"{YEAR}{_MM}[0-3]\d[0-2]\d": "%Y%m%d%H",
+    rf"{YEAR}{_MM}\d{{6}}": "%Y%m%d%H%M",
+    rf"{YEAR}{_MM}\d{{8}}": "%Y%m%d%H%M%S",
 }
 
 
@@ -47,16 +63,16 @@ def parse_times(table: Table, column: pd.Series, dayfirst: bool | None) -> pd.In
 
 def are_dates(cells: Any) -> pd.Series:
     """Which cells look like dates."""
-    month = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-    forms = rf"{_YEAR}(?:[-/]\d|-?[qw]\d)|\d+[./-]\d+[./-]\d+|(?:\w+,? )?{month}[-\d., ]*\d\d"
-    return text_of(cells).str.match(forms, case=False)
+    text = text_of(cells)
+    return text.str.match(DATE, case=False) & ~text.str.fullmatch(NUMBER)
 
 
 def as_dates(values: pd.Index) -> pd.Index:
     """Seconds since 1970 or a finer unit, which their size tells, in UTC; or Excel's days."""
     if isinstance(values, pd.DatetimeIndex) or values.empty:
         return values
-    least, most = values.min(), values.max()
+    least = values.min()
+    most = values.max()
     if EXCEL_DAYS[0] <= least and most <= EXCEL_DAYS[1]:
         return pd.to_datetime(values, unit="D", origin="1899-12-30").round("s")
     for unit, size in ("s", 1), ("ms", 10**3), ("us", 10**6), ("ns", 10**9):
@@ -70,15 +86,24 @@ def _parse(table: Table, text: pd.Series, dayfirst: bool | None) -> pd.Index:
         text = text.str.removesuffix(".0")
     if _all_match(text, WAVE + r"\d+"):
         text = text.str.replace(WAVE, "", regex=True)
+    if _all_match(text, rf"{YEAR}[-/–_]\d\d(?:\d\d)?"):
+        years = text.str[:4].astype(int)
+        if ((years + 1) % 100 == text.str[-2:].astype(int)).all():  # school years, as 2009-10
+            return pd.Index(years.to_numpy())
     for pattern, layout in COMPACT.items():
         if _all_match(text, pattern):
-            weekday = ("1", "%u") if "%V" in layout else ("", "")
-            digits = text.str.replace(r"\D", "", regex=True) + weekday[0]
-            dates = pd.to_datetime(digits, format=layout + weekday[1], errors="coerce")
+            digits = text.str.replace(r"\D", "", regex=True)
+            if "%V" in layout:  # a week needs its day
+                digits += "1"
+                layout += "%u"
+            dates = pd.to_datetime(digits, format=layout, errors="coerce")
             table.refuse(dates.isna(), text, NOT_A_DATE)
             return pd.DatetimeIndex(dates)
-    if _all_match(text, r"\d{4}-?[Qq][1-4]"):
-        return pd.PeriodIndex(text, freq="Q").to_timestamp()
+    if _all_match(text, r"\d{4}[- ]?[Qq][1-4]|[Qq][1-4] \d{4}"):
+        quarters = text.str.replace(r"^(..) (\d{4})$", r"\2\1", regex=True).str.replace(" ", "")
+        return pd.PeriodIndex(quarters, freq="Q").to_timestamp()
+    if _all_match(text, rf"(?i){MONTH}[-_. ']*\d\d(?:\d\d)?"):
+        return _parse_months(table, text)
     is_numeric = text.str.fullmatch(NUMBER)
     if not is_numeric.all():
         problem = "the time {} is not written like the others; use all numbers or all dates"
@@ -94,6 +119,23 @@ def _all_match(text: pd.Series, pattern: str) -> bool:
     return bool(re.fullmatch(pattern, text.iloc[0]) and text.str.fullmatch(pattern).all())
 
 
+def _parse_months(table: Table, text: pd.Series) -> pd.DatetimeIndex:
+    """Months with their years, as a spreadsheet shows them: Jan-25."""
+    months = text.str[:3].str.lower()
+    years = text.str.extract(r"(\d+)$")[0]
+    has_century = (years.str.len() == 4).all()
+    if not has_century:  # months fill their years, and days would leave most of them empty
+        numbers = 12 * years.astype(int) + months.map(MONTHS.index)
+        is_sparse = np.ptp(numbers) >= 12 * (numbers.nunique() - 1)
+        problem = "the time {} may end in a day or in a year; write its year in full"
+        table.refuse(is_sparse and years.astype(int).between(1, 31).all(), text, problem)
+    dates = pd.to_datetime(
+        months + years, format="%b%Y" if has_century else "%b%y", errors="coerce"
+    )
+    table.refuse(dates.isna(), text, NOT_A_DATE)
+    return pd.DatetimeIndex(dates)
+
+
 def _parse_dates(table: Table, text: pd.Series, dayfirst: bool | None) -> pd.DatetimeIndex:
     is_year_first = text.str.match(r"\d{4}\D")
     if is_year_first.all():
@@ -107,6 +149,9 @@ def _parse_dates(table: Table, text: pd.Series, dayfirst: bool | None) -> pd.Dat
     if text.str.contains("(?:GMT|UTC) ?[+-]").any():  # pandas takes GMT+2 for two hours behind
         text = text.str.replace(r"(?:GMT|UTC) ?([+-]\d[\d:]*)(?: \(.*\))?", r"\1", regex=True)
         text = text.str.replace(r"(:\d\d ?(?:[AP]M )?[+-])(\d(?::\d\d)?)$", r"\g<1>0\2", regex=True)
+    zones = text.head(10_000).str.extract(ZONE_NAME)[0]
+    if zones.nunique() in (1, 2):  # one zone's winter and summer, whose names give no sure offset
+        text = text.str.replace(f" (?:{'|'.join(zones.dropna().unique())})$", "", regex=True)
     with warnings.catch_warnings(action="ignore"):
         guess = guess_datetime_format(text.iloc[0], dayfirst=dayfirst)
     for layout in filter(None, ["ISO8601", guess, "mixed"]):  # the quickest first
@@ -142,7 +187,9 @@ def _day_comes_first(table: Table, text: pd.Series, dayfirst: bool | None) -> bo
     dates = text[text.str.match(DAY_AND_MONTH)].str.replace(r"[\sT,].*", "", regex=True)
     dates = dates.drop_duplicates()
     parts = dates.str.extract(DAY_AND_MONTH)
-    first, second, last = (parts[i].astype(int) for i in (0, 2, 3))
+    first = parts[0].astype(int)
+    second = parts[2].astype(int)
+    last = parts[3].astype(int)
     if dayfirst is None and first.min() > 12 and last.max() <= 31:
         problem = "the date {} may have its year first or last; write years in full"
         is_slowest = first.nunique() <= last.nunique()

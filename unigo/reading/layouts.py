@@ -1,20 +1,23 @@
 """Tell whether a table of opinions has a row for each post, each time or each person."""
 
 import re
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from unigo.reading.cells import are_numbers, as_numbers, text_of
-from unigo.reading.dates import are_dates
-from unigo.reading.tables import Roles, Table, plain
+from unigo.reading.codes import is_listed
+from unigo.reading.dates import YEAR, are_dates
+from unigo.reading.headings import parse_heading, questions
+from unigo.reading.tables import INDEX, Roles, Table, plain
 
-_USERS = "user node author account agent person respondent participant actor".split()
+_USERS = "user node author account agent person respondent participant actor pupil student".split()
 OPINION_ROLES = {
-    "user": [name + end for name in _USERS for end in ("", "id", "name")] + ["screenname", "id"],
-    "time": "time timestamp date datetime createdat step t day week month year wave period".split(),
+    "user": [name + end for name in _USERS for end in ("", "id", "name")]
+    + "screenname ego egoid id name emailaddress".split(),
+    "time": "time timestamp date datetime createdat recordeddate step t".split()
+    + "day week month year wave round sweep period".split(),
     "opinion": "opinion opinions stance sentiment score value rating attitude".split(),
 }
 ROLES = OPINION_ROLES | {"topic": "topic issue question item variable target".split()}
@@ -24,44 +27,73 @@ ASK_FOR_LAYOUT = "pass " + ", ".join(
 )
 
 
-def is_a_header(table: Table, roles: Roles, known: set[str], layout: str | None) -> bool:
-    """Whether a file's first row is a header, and not data."""
+def is_a_header(
+    table: Table, roles: Roles, known: set[str], layout: str | None, answers: list[Any]
+) -> bool:
+    """Whether a file's first row is a header, and not data. `answers` are words that data holds."""
     first, *others = table.first_row or [""]
+    are_years = all(re.fullmatch(YEAR, cell) for cell in others)
+    is_value = is_listed(others, answers) | [are_numbers([cell]) for cell in others]
     if first in known or are_dates([first]).all():
         named = table.names(roles)
-        return len(named) >= 3 or ("time" in named and not are_numbers(others))
-    are_years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in others)
-    is_word = not are_numbers([first]) and (len(others) != 2 or layout not in (None, "long"))
+        if len(named) >= 3 or ("time" in named and not is_value.all()):
+            return True
+        return first in known and len(others) > 1 and (are_years or not is_value.any())
     is_corner = plain(first) in ("", *roles["user"], *roles["time"])
-    return is_corner or is_word or are_years or not are_numbers(others[-1:])
+    is_word = not are_numbers([first]) and (len(others) != 2 or layout not in (None, "long"))
+    return is_corner or is_word or are_years or not is_value[-1]
 
 
-def layout_of(table: Table, found: dict[str, int], known: set[str]) -> str:
+def layout_of(table: Table, found: dict[str, int], known: set[str], topic: Any) -> str:
     """The one layout that the table allows."""
+    if {"time", "opinion"} <= found.keys():
+        return "long"
+    if "user" in found and _has_waves(table, found, topic):
+        return "per-person"
     if "opinion" in found or {"user", "time"} <= found.keys():
         return "long"
     if "user" in found:
-        if _has_waves(table, [*found.values()]):
-            return "per-person"
         problem = table.lacks(["time", "opinion"])
         raise ValueError(f"{problem}, or layout='per-person' if its other columns are waves")
-    across = len(known.intersection(text_of(table.header or table.cells.columns)))
+
+    across = table.header or table.cells.columns
+    if table.is_text and table.header and "time" not in found:
+        across = across[1:]  # the first column holds labels
+    ids_across = len(known.intersection(text_of(across)))
     if "time" in found:
-        return "wide" if across else "long"
+        return "wide" if ids_across or not known else "long"
     if not table.header and _has_three_roles(table, known):
         return "long"
     if table.header or not table.is_text:
         labels = row_labels(table, None, known)
-        down = len(known.intersection(text_of(labels)))
+        ids_down = len(known.intersection(text_of(labels)))
         # Numbered ids fit both ways. Then only a frame's index is taken for times, as in a panel.
-        if across and (not down or (across >= down and labels.name == -1)):
+        if ids_across and (not ids_down or (ids_across >= ids_down and labels.name == INDEX)):
             return "wide"
-        if table.header and not across:
-            return "per-person" if down and _has_waves(table, []) else "long"
+        if table.header and not ids_across:
+            if (ids_down or not known) and _has_waves(table, found, topic):
+                return "per-person"
+            if known:
+                return "long"
     raise table.error(
         f"nothing in its {len(table.cells)} rows and {table.cells.shape[1]} columns shows which "
         f"are users and which are times; {ASK_FOR_LAYOUT}. Or are the two tables swapped?"
     )
+
+
+def _has_waves(table: Table, found: dict[str, int], topic: Any) -> bool:
+    """Whether the headings name times, or the user names a question that has numbered columns."""
+    for question, waves in questions(table, table.others(found.values())).items():
+        if is_topic(question, topic) or any(each.is_surely_time for each in waves.values()):
+            return True
+    return False
+
+
+def is_topic(question: str, topic: Any) -> bool:
+    """Whether `topic` names a question of a table with a row per person: "guns" or "guns_w"."""
+    if topic is None:
+        return False
+    return plain(question) in (plain(topic), plain(parse_heading(f"{topic}1").question))
 
 
 def _has_three_roles(table: Table, known: set[str]) -> bool:
@@ -71,48 +103,34 @@ def _has_three_roles(table: Table, known: set[str]) -> bool:
     first, second, third = (as_numbers(table.cells[i]) for i in range(3))
     if (first % 1 > 0).any() and not known.issuperset(text_of(table.cells[0])):
         return False
-    if len(first) >= 2 * len(known) or len(np.unique(second)) == 1:
+    people = len(known) or table.cells[0].nunique()
+    if len(first) >= 2 * people or len(np.unique(second)) == 1:
         return True
 
     def is_like_third(values: np.ndarray) -> bool:
-        ends = sorted(np.nanmax(np.abs(each), initial=0) for each in (values, third))
-        return not (np.isnan(values).all() or (third % 1 > 0).any()) and ends[1] <= 2 * ends[0]
+        if np.isnan(values).all() or (third % 1 > 0).any():
+            return False
+        smaller, larger = sorted(np.nanmax(np.abs(each), initial=0) for each in (values, third))
+        return bool(larger <= 2 * smaller)
 
     return not (is_like_third(second) and (is_like_third(first) or table.cells[0].is_unique))
 
 
 def row_labels(table: Table, column: int | None, known: set[str]) -> pd.Series:
-    """What stands beside each row: its own column, or else the index, as the column -1."""
-    first, index = table.cells[0], table.cells.index
-    if column is None and table.header:
-        name, values = str(table.header[0]), as_numbers(first)
-        is_heading = name not in known and not re.search(r"\d", plain(name))
-        are_times = (values % 1 == 0).all() and (np.diff(values) > 0).all()
-        are_labels = are_times or np.isnan(values).all() or known.issuperset(text_of(first))
-        is_counted = pd.api.types.is_integer_dtype(index) and index[0] == 0
-        is_own = is_counted and is_heading and are_labels and first.notna().any()
-        column = 0 if table.is_text or is_own else None
-    return index.to_series(name=-1) if column is None else table.cells[column]
+    """What stands beside each row: its own column, the first column, or else the index."""
+    if column is None and table.header and (table.is_text or _has_labels_first(table, known)):
+        column = 0
+    return table.cells.index.to_series(name=INDEX) if column is None else table.cells[column]
 
 
-def wave_columns(table: Table, taken: list[Any]) -> dict[str, pd.Series]:
-    """The time of each column headed like 2019 or wave2, for each question that has such."""
-    header = pd.Series(table.header, dtype=object).drop(taken, errors="ignore")
-    waves: dict[str, dict[int, Any]] = defaultdict(dict)
-    for (i, name), is_date in zip(header.items(), are_dates(header), strict=True):
-        parts = re.fullmatch(r"(.*?)(\d+)(?:\.0)?(\D*)", str(name).strip())
-        if is_date:
-            waves[""][i] = name
-        elif parts and plain(name):
-            waves[(parts[1] + parts[3]).lower().strip(" _.-")][i] = int(parts[2])
-    return {stem: pd.Series(times) for stem, times in waves.items() if len(times) > 1 or not stem}
-
-
-def _has_waves(table: Table, taken: list[Any]) -> bool:
-    """Whether numbered columns are surely times, where q1 and q2 may well be two questions."""
-    words = "|".join(["w", "round", *OPINION_ROLES["time"]])
-    return any(
-        re.search(rf"^$|(^|[\W_\d])({words})($|[\W_])|wave|opinion", stem)
-        or as_numbers(times).min() >= 1800
-        for stem, times in wave_columns(table, taken).items()
-    )
+def _has_labels_first(table: Table, known: set[str]) -> bool:
+    """Whether a DataFrame's first column holds its times or ids, and its index only counts."""
+    index = table.cells.index
+    name = str(table.header[0])
+    first = table.cells[0]
+    values = as_numbers(first)
+    is_counted = pd.api.types.is_integer_dtype(index) and index[0] in (0, 1)
+    is_heading = name not in known and not re.search(r"\d", plain(name))
+    are_times = (values % 1 == 0).all() and (np.diff(values) > 0).all()
+    are_labels = are_times or np.isnan(values).all() or known.issuperset(text_of(first))
+    return is_counted and is_heading and are_labels and first.notna().any()

@@ -1,5 +1,6 @@
 """Read a user's edges and opinions into a panel."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -10,12 +11,19 @@ import pandas as pd
 
 from unigo.checks import choose, require_memory, whole_number
 from unigo.data.panel import Panel
-from unigo.reading.cells import text_of
-from unigo.reading.edges import EDGE_ROLES, read_edges
-from unigo.reading.layouts import LAYOUTS, ROLES
-from unigo.reading.posts import Posts, read_posts
+from unigo.data.ties import Ties
+from unigo.reading.answers import Coding
+from unigo.reading.edge_lists import END_ROLES, names_ends
+from unigo.reading.edges import ATTRIBUTE_ROLES, Edges
+from unigo.reading.files import DEFAULT_ENCODING
+from unigo.reading.headings import parse_heading
+from unigo.reading.layouts import LAYOUTS, OPINION_ROLES, ROLES
+from unigo.reading.networks import load_network, read_edges
+from unigo.reading.nominations import is_nomination
+from unigo.reading.people import read_people
+from unigo.reading.posts import read_posts
 from unigo.reading.spells import TieMaker
-from unigo.reading.tables import Names
+from unigo.reading.tables import Names, Table, plain, with_names
 from unigo.reading.timeline import timeline
 from unigo.reading.users import number_users
 
@@ -26,7 +34,10 @@ def read(
     edges: Any,
     opinions: Any,
     *,
+    people: Any = None,
     scale: tuple[float, float] | None = None,
+    answers: Sequence[Any] | None = None,
+    missing: Any = None,
     step: Any = None,
     directed: bool | None = None,
     columns: Names | None = None,
@@ -34,120 +45,187 @@ def read(
     layout: str | None = None,
     ties_last: int | None = None,
     dayfirst: bool | None = None,
-    encoding: str | Sequence[str] = "utf-8-sig",
+    encoding: str | Sequence[str] = DEFAULT_ENCODING,
 ) -> Panel:
-    """Make a panel from two files or DataFrames. docs/your-data.md has the whole format.
+    """Make a panel from files or DataFrames. docs/your-data.md has the whole format.
 
-    edges: `source, target[, weight][, time]`, a matrix, a networkx graph or a graph's file; or a
-        mapping from times to any of those, each of which replaces the one before.
+    Every column, section, label and code is used, or named in `summary()` as left out, or refused.
+
+    edges: `source, target[, weight][, time, wave, or start and end]`; `id, friend1, friend2…`;
+        a matrix; a networkx graph or a graph's file; a mapping from times to any of those, each
+        of which replaces the one before; or None, for no ties.
     opinions: `user, time, opinion`; or a column per user; or a row per user and a column per wave.
+    people: a row for each user, with attributes such as sex, age or class. Gaps are allowed.
     scale: the lowest and highest possible opinion; needed unless that is (0, 1) or (-1, 1).
+    answers: answers in words, from low to high. They are read as 1, 2, 3…, or spread over `scale`.
+    missing: the codes or words that mean no answer, as [98, 99], in opinions and in ids.
     step: the length of a step, as 5, "6h" or "monthly"; needed for irregular times.
-    directed: whether source listens to target and not the reverse. Edge lists are undirected
-        unless this says otherwise, and a graph or a matrix keeps its own kind.
-    columns: unusual column names by role, as {"user": "respondent", "opinion": "q17"}.
+    directed: whether source listens to target and not the reverse. A graph or a matrix keeps its
+        own kind. A list is undirected, unless its header says who names whom.
+    columns: unusual column names by role, as {"user": "respondent", "opinion": "q17"}. A list
+        gives the "opinion" a column for each wave, or the "target" a column for each friend.
     topic: the one to read; needed if there are several.
     layout: "long", "wide" or "per-person"; needed only if the opinions do not show it.
-    ties_last: for how many steps a tie with a time counts. By default it counts from then on.
+    ties_last: for how many steps a tie with a time and no end counts.
     dayfirst: whether 03/04/2024 is in April; needed only if the dates do not show it.
-    encoding: of both files, or a pair: the edges' and the opinions'.
+    encoding: of all files, or one each for the edges, the opinions and perhaps the people.
     """
     if directed not in (None, True, False):
         raise ValueError(f"directed must be True or False, got {directed!r}")
     if layout is not None:
         choose("layout", layout, LAYOUTS)
-    encodings = [encoding] * 2 if isinstance(encoding, str) else encoding
-    if not isinstance(encodings, Sequence) or len(encodings) != 2:
-        raise ValueError(
-            f"encoding must be one name, or the edges' and the opinions', got {encoding}"
-        )
-    names = by_role(columns or {}, [*EDGE_ROLES, *ROLES])
+    coding = Coding.checked(scale, answers, missing)
+    encodings = _encodings(encoding)
+    names = by_role(columns or {}, [*END_ROLES, *ATTRIBUTE_ROLES, *ROLES])
     sources = list(edges.values()) if isinstance(edges, Mapping) else [edges]
     if not sources:
         raise ValueError("the mapping from times to graphs is empty")
-    graphs = [read_edges(source, directed, names, encodings[0]) for source in sources]
-    known = {i for each in graphs for ids in (each.nodes, *each.other_ids) for i in ids.map(str)}
-    posts = read_posts(opinions, known, names, topic, layout, encodings[1])
-    posting = set(text_of(posts.users.unique()))
-    graphs = [graph.named_as(posting) for graph in graphs]
-    from_file = any(isinstance(source, str | PathLike) for source in (*sources, opinions))
-    nodes, graphs, users = number_users(graphs, posts, from_file)
-    scale = _scale(posts, scale)
-    line, times = timeline(posts.table, posts.times, step, dayfirst)
+
+    try:
+        graphs = [
+            read_edges(each, directed, names, coding.missing, encodings[0]) for each in sources
+        ]
+        known = {str(node) for graph in graphs for ids in graph.names for node in ids}
+        options = {"topic": topic, "layout": layout, "dayfirst": dayfirst}
+        posts = read_posts(opinions, known, coding, names=names, encoding=encodings[1], **options)
+        scale = coding.scale_of(posts.table, posts.values, posts.labels)
+        from_file = any(isinstance(source, str | PathLike) for source in (*sources, opinions))
+        nodes, graphs, users = number_users(graphs, posts, coding.missing, from_file)
+    except (ValueError, TypeError):
+        _check_not_swapped(sources[0], opinions, names, encodings)
+        raise
+
+    line, times = timeline(posts.table, posts.times, users, step, dayfirst)
     steps, is_binned = line.place(times)
-    values, notes = _average(posts.values, steps, users, line.steps, len(nodes))
-    maker, changes = TieMaker(len(nodes), line, dayfirst), None
-    if isinstance(edges, Mapping) and ties_last is None:
-        changes = maker.of_waves(list(edges), graphs)
-    elif graphs[0].times is not None and not isinstance(edges, Mapping):
-        lasting = None if ties_last is None else whole_number("ties_last", ties_last)
-        changes = maker.timed(graphs[0], lasting)
-    elif ties_last is not None:
-        raise ValueError("ties_last needs one table of edges that has a time column")
-    adjacency = (changes or maker.fixed(graphs[0])).at(line.steps - 1)
-    maker.notes.update(notes | {"titles, comments and empty rows": posts.table.skipped})
-    read_as = {"edges": graphs[-1].kind} | graphs[-1].columns | posts.read_as
+    shape = (line.steps, len(nodes))
+    values = _average(posts.values.to_numpy(), steps, users, shape, posts.table.notes)
+    maker = TieMaker(line, dayfirst)
+    ties = _ties(maker, edges, graphs, ties_last)
+    is_fixed = not isinstance(edges, Mapping) and {"start", "end"}.isdisjoint(graphs[0].ties)
+
+    tables = [*(graph.table for graph in graphs), posts.table]
+    attributes = pd.DataFrame()
+    if people is not None:
+        is_shared = any(_is_same(people, source) for source in (*sources, opinions))
+        taken = _headings_used(tables) if is_shared else None
+        attributes, table = read_people(people, nodes, names, coding.missing, encodings[2], taken)
+        tables.append(table)
+    labels = {float(code): word for code, word in posts.labels.items()}
     return Panel(
         values,
-        adjacency,
+        ties.at(line.steps - 1),
         nodes,
         line.bounds[:-1],
         line.step,
         scale,
         name=Path(opinions).name if isinstance(opinions, str | PathLike) else "your data",
-        notes=dict(+maker.notes),
+        notes=dict(sum((table.notes for table in tables), Counter())),
         given_directed=any(graph.directed for graph in graphs),
-        changes=changes,
-        read_as={row: text for row, text in read_as.items() if text},
+        changes=None if is_fixed else ties,
+        read_as=_read_as(tables),
         binned=is_binned or maker.is_binned,
+        people=attributes,
+        answer_labels={code: labels[code] for code in labels if scale[0] <= code <= scale[1]},
     )
 
 
 def by_role(columns: Names, roles: list[str]) -> dict[str, Any]:
     """`columns` as role → name. It may also be written name → role, as for `DataFrame.rename`."""
     if all(role in roles for role in columns):
-        return dict(columns)
+        return {role: list(n) if isinstance(n, tuple) else n for role, n in columns.items()}
     if all(role in roles for role in columns.values()):
         return {str(role): name for name, role in columns.items()}
     raise ValueError(f"columns must map some of {roles} to column names, got {dict(columns)}")
 
 
-def _scale(posts: Posts, scale: Any) -> tuple[float, float]:
-    if np.isnan(posts.values).all():
-        raise ValueError(f"{posts.table.origin} holds no opinions")
-    least, most = np.nanmin(posts.values), np.nanmax(posts.values)
-    if scale is None:
-        low, high = (0.0 if least >= 0 else -1.0), 1.0
-        fix = f"opinions run from {least:g} to {most:g}, so pass scale=(lowest, highest possible)"
-    else:
-        ends = np.asarray(scale)
-        is_pair = ends.shape == (2,) and ends.dtype.kind in "iuf" and np.isfinite(ends).all()
-        if not is_pair or ends[0] >= ends[1]:
-            raise ValueError(f"scale must be two numbers, (lowest, highest), got {scale!r}")
-        low, high = map(float, ends)
-        fix = f"opinions run from {least:g} to {most:g}, so correct it or widen scale="
-    outside = (posts.values < low) | (posts.values > high)
-    problem = f"the opinion {{}} is outside {low:g} to {high:g}; {fix}"
-    posts.table.refuse(outside, pd.Series(posts.values, posts.times.index, copy=False), problem)
-    return low, high
+def _encodings(encoding: Any) -> list[str]:
+    """Those of the edges, the opinions and the people."""
+    given = [encoding] * 2 if isinstance(encoding, str) else encoding
+    if not isinstance(given, Sequence) or len(given) not in (2, 3):
+        raise ValueError(
+            "encoding must be one name, or those of the edges, the opinions and perhaps the "
+            f"people, got {encoding}"
+        )
+    return [given[0], given[1], given[-1]]
+
+
+def _check_not_swapped(edges: Any, opinions: Any, names: Names, encodings: list[str]) -> None:
+    """After a failure: whether each table is headed as the other should be."""
+    try:
+        first = _content(load_network(edges, None, names, encodings[0]), names)
+        second = _content(load_network(opinions, None, names, encodings[1]), names)
+    except (ValueError, TypeError, OSError):  # then the first failure is the one to report
+        return
+    if (first, second) in (("opinions", "edges"), ("opinions", None), (None, "edges")):
+        raise ValueError(
+            "by their headings, these look swapped; pass the edges first, and then the opinions"
+        ) from None
+
+
+def _content(table: Any, names: Names) -> str | None:
+    """What a table's header says that it holds, if it says one thing."""
+    if not isinstance(table, Table):
+        return "edges"
+    first, *others = table.first_row or [""]
+    headings = [parse_heading(name) for name in others if not is_nomination(name)]
+    waves = sum(each.is_surely_time and each.kind != "number" for each in headings)
+    roles = table.names(with_names(OPINION_ROLES, names))
+    if names_ends(table, names):
+        return "both" if waves > 1 or len(roles) > 2 else "edges"
+    is_wide = plain(first) in OPINION_ROLES["time"]
+    return "opinions" if len(others) > 1 and (len(roles) > 1 or waves > 1 or is_wide) else None
+
+
+def _ties(maker: TieMaker, edges: Any, graphs: list[Edges], ties_last: int | None) -> Ties:
+    if ties_last is not None and (isinstance(edges, Mapping) or "start" not in graphs[0].ties):
+        raise ValueError("ties_last needs one table of edges that has a time column")
+    if isinstance(edges, Mapping):
+        return maker.of_graphs(list(edges), graphs)
+    lasting = None if ties_last is None else whole_number("ties_last", ties_last)
+    return maker.of_edges(graphs[0], lasting)
 
 
 def _average(
-    opinions: np.ndarray, steps: np.ndarray, users: np.ndarray, *shape: int
-) -> tuple[np.ndarray, dict[str, int]]:
-    size, job = shape[0] * shape[1], "a panel of {:,} steps × {:,} users".format(*shape)
+    opinions: np.ndarray,
+    steps: np.ndarray,
+    users: np.ndarray,
+    shape: tuple[int, int],
+    notes: Counter,
+) -> np.ndarray:
+    """Steps × users: the mean of each user's posts in each step."""
+    size = shape[0] * shape[1]
+    job = f"a panel of {shape[0]:,} steps × {shape[1]:,} users"
     if size > MAX_CELLS:
         raise ValueError(f"{job} is over the limit of {MAX_CELLS:,} cells; choose a longer step=")
     require_memory(16 * size, job, "choose a longer step=")
-    posted = ~np.isnan(opinions)
-    order = np.argsort(opinions)[: posted.sum()]  # so that no rounding depends on the rows' order
+    posted = int((~np.isnan(opinions)).sum())
+    order = np.argsort(opinions)[:posted]  # so that no rounding depends on the rows' order
     cells = (steps * shape[1] + users)[order]
     values: np.ndarray = np.bincount(cells, opinions[order], size)
     counts = np.bincount(cells, minlength=size)
     with np.errstate(invalid="ignore"):
         values /= counts
-    notes = {
-        "blank opinions": int((~posted).sum()),
-        "posts averaged with another": len(cells) - int(np.count_nonzero(counts)),
-    }
-    return values.reshape(shape), notes
+    coded = sum(count for note, count in notes.items() if note.startswith("opinions coded"))
+    notes["blank opinions"] = len(opinions) - posted - coded
+    notes["posts averaged with another"] = posted - int(np.count_nonzero(counts))
+    return values.reshape(shape)
+
+
+def _is_same(source: Any, other: Any) -> bool:
+    if isinstance(source, str | PathLike) and isinstance(other, str | PathLike):
+        return Path(source).expanduser().resolve() == Path(other).expanduser().resolve()
+    return source is other
+
+
+def _headings_used(tables: list[Table]) -> set[str]:
+    return {plain(name) for each in tables for i, name in enumerate(each.header) if i in each.used}
+
+
+def _read_as(tables: list[Table]) -> dict[str, str]:
+    """How the tables were read. Where those of several waves differ, each reading is given."""
+    rows: dict[str, dict[str, None]] = {}
+    for table in tables:
+        for row, text in table.read_as.items():
+            if text:
+                rows.setdefault(row, {})[text] = None
+    return {row: "; ".join(texts) for row, texts in rows.items()}

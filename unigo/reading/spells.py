@@ -1,15 +1,15 @@
 """From edges, and the times at which they were seen, to a panel's ties."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from unigo.data.steps import spelled
 from unigo.data.ties import Ties
+from unigo.reading.cells import BLANK, text_of
 from unigo.reading.dates import as_dates, parse_times
-from unigo.reading.edges import Edges
+from unigo.reading.edges import NOBODY, Edges
 from unigo.reading.tables import Table
 from unigo.reading.timeline import Timeline
 
@@ -18,73 +18,150 @@ IGNORE = "write both alike, or pass columns={'tie_time': None} if ties always co
 
 @dataclass
 class TieMaker:
-    """Makes ties among `nodes` users, and keeps count of what it merges or leaves out."""
+    """Places edges on the posts' timeline. `is_binned` says if any came after its step's label."""
 
-    nodes: int
     line: Timeline
     dayfirst: bool | None
-    notes: Counter = field(default_factory=Counter)
     is_binned: bool = False
 
-    def of_waves(self, times: list, graphs: list[Edges]) -> Ties:
+    def of_graphs(self, times: list, graphs: list[Edges]) -> Ties:
         """Each graph replaces the one before."""
+        for edges in graphs:
+            if {"start", "end"} & set(edges.ties):
+                raise edges.table.error(
+                    "its edges have times of their own, besides the mapping's; pass it alone, or "
+                    "pass columns={'tie_time': None}"
+                )
         table = Table(pd.DataFrame(), "the times of the graphs")
-        order, steps = self._place(table, pd.Series(times, range(1, len(times) + 1)))
-        latest = {
-            max(0, steps[i]): graphs[i] for i in order.argsort() if steps[i] < self.line.steps
-        }
-        self.notes["graphs left out, as replaced or too late"] = len(graphs) - len(latest)
-        matrices = {step: self.fixed(graph).at(0) for step, graph in latest.items()}
-        return Ties.of_graphs(matrices)
+        parsed, steps = self._place(table, pd.Series(times, range(1, len(times) + 1)))
+        in_order = [i for i in parsed.argsort() if steps[i] < self.line.steps]
+        latest = {max(0, steps[i]): graphs[i] for i in in_order}
+        graphs[0].table.notes["graphs left out, as replaced or too late"] = len(graphs) - len(
+            latest
+        )
+        return Ties.of_graphs({step: self.of_edges(each).at(0) for step, each in latest.items()})
 
-    def timed(self, edges: Edges, lasting: int | None) -> Ties:
-        """Each edge counts from its time on, or for `lasting` steps. One without always does."""
-        assert edges.times is not None
-        has_time, steps = ~(edges.times.isna() | (edges.times == "")).to_numpy(), self.line.steps
-        seen = self._place(edges.table, edges.times[has_time], -(lasting or 1))[1]
-        starts, ends = np.zeros(len(has_time), np.int32), np.full(len(has_time), steps, np.int32)
-        starts[has_time] = seen.clip(0)
-        if lasting:
-            ends[has_time] = (seen + min(lasting, 10**9)).clip(0, steps)
-        self.notes["edges outside the steps left out"] = int((starts >= ends).sum())
-        return self._ties(edges, starts, ends)
+    def of_edges(self, edges: Edges, lasting: int | None = None) -> Ties:
+        """Each edge counts from its start, if it has one.
 
-    def fixed(self, edges: Edges) -> Ties:
-        starts = np.zeros(len(edges.sources), np.int32)
-        return self._ties(edges, starts, starts + self.line.steps)
+        It counts until its end; or else for `lasting` steps, until the next wave, or for ever.
+        """
+        steps = self.line.steps
+        starts = np.zeros(len(edges.ties), np.int32)
+        ends = np.full(len(edges.ties), steps, np.int32)
+        if "start" in edges.ties:
+            column = self._start_column(edges)
+            has_start = _is_given(column)
+            began, first = self._place(edges.table, column[has_start], -(lasting or 1))
+            starts[has_start] = first.clip(0)
+            if lasting:
+                ends[has_start] = (first + min(lasting, 10**9)).clip(0, steps)
+            elif edges.are_waves:
+                ends[has_start] = _until_next_wave(began, first, steps)
+        if "end" in edges.ties:
+            has_end = _is_given(edges.ties.end)
+            ends[has_end] = self._ends(edges, has_end).clip(0, steps)
+        return _merged(edges, starts, ends, steps)
+
+    def _start_column(self, edges: Edges) -> pd.Series:
+        """In headings such as `friend1_2`, the wave is the number that runs as the opinions' do."""
+        if "other start" not in edges.ties:
+            return edges.ties.start
+        times = set(self.line.bounds[:-1])
+        options = [edges.ties[name] for name in ("start", "other start")]
+        fitting = [column for column in options if set(column) == times]
+        if len(fitting) != 1:
+            raise edges.table.error(
+                "its headings have two numbers, and either may be the wave; head them like "
+                "friend1_w2, or pass a table for each wave"
+            )
+        return fitting[0]
+
+    def _ends(self, edges: Edges, has_end: np.ndarray) -> np.ndarray:
+        """The step after the last in which each edge counts."""
+        ties = edges.ties[has_end]
+        if ties.empty:
+            return np.zeros(0, np.int32)
+        times = self._parse(edges.table, ties.end)
+        last, _ = self.line.place(times)
+        has_length = np.ones(len(ties), bool)
+        if "start" in ties and (has_start := _is_given(ties.start)).any():
+            began = self.line.aligned(self._parse(edges.table, ties.start[has_start]))
+            ended = self.line.aligned(times[has_start])
+            problem = "the tie ends at {}, before it starts; correct it, or leave the end empty"
+            edges.table.refuse(ended < began, ties.end[has_start], problem)
+            has_length[has_start] = ended > began
+        if edges.is_end_open:
+            last -= has_length & self.line.aligned(times).isin(self.line.bounds)
+        return last + 1
 
     def _place(
         self, table: Table, column: pd.Series, earliest: int = -1
     ) -> tuple[pd.Index, np.ndarray]:
-        """The times in a column, which must be of the posts' kind, and their steps."""
-        times, first = parse_times(table, column, self.dayfirst), self.line.bounds[0]
-        times = as_dates(times) if isinstance(first, pd.Timestamp) else times
-        like = f"the opinions' times, such as {spelled(first)}"
-        if isinstance(times, pd.DatetimeIndex) != isinstance(first, pd.Timestamp):
-            table.refuse(True, column, f"the time {{}} is not written like {like}; {IGNORE}")
+        """The times in a column, and their steps."""
+        if column.empty:
+            return pd.Index([]), np.zeros(0, np.int32)
+        times = self._parse(table, column)
         steps, is_binned = self.line.place(times, earliest)
-        if steps.min() >= self.line.steps:
-            table.refuse(True, column, f"every time, as {{}}, is later than {like}; {IGNORE}")
+        problem = f"every time, as {{}}, is later than {self._example}; {IGNORE}"
+        table.refuse(steps.min() >= self.line.steps, column, problem)
         self.is_binned |= is_binned
         return times, steps
 
-    def _ties(self, edges: Edges, starts: np.ndarray, ends: np.ndarray) -> Ties:
-        ties = self._merged(edges, starts, ends).until(self.line.steps)
-        return ties if edges.directed else ties.mutual()
+    def _parse(self, table: Table, column: pd.Series) -> pd.Index:
+        """The times in a column, which must be of the posts' kind."""
+        has_dates = isinstance(self.line.bounds, pd.DatetimeIndex)
+        times = parse_times(table, column, self.dayfirst)
+        if has_dates:
+            times = as_dates(times)
+        problem = f"the time {{}} is not written like {self._example}; {IGNORE}"
+        table.refuse(isinstance(times, pd.DatetimeIndex) != has_dates, column, problem)
+        return times
 
-    def _merged(self, edges: Edges, starts: np.ndarray, ends: np.ndarray) -> Ties:
-        """One spell for each stretch of each tie, with a mutual one from its lower end."""
-        sources, targets, weights = edges.sources, edges.targets, edges.weights
-        is_loop = sources == targets
-        is_void = ~is_loop & (False if weights is None else weights == 0)
-        is_kept = ~is_loop & ~is_void & (starts < ends)
-        if not edges.directed:
-            sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
-        pairs = sources[is_kept].astype(np.int64) * self.nodes + targets[is_kept]
-        weights = None if weights is None else weights[is_kept]
-        ties = Ties.merged(self.nodes, pairs, starts[is_kept], ends[is_kept], weights)
-        self.notes["titles, comments and empty rows"] += edges.table.skipped
-        self.notes["self-loops left out"] += int(is_loop.sum())
-        self.notes["edges of weight 0 left out"] += int(is_void.sum())
-        self.notes["edges merged with another"] += len(pairs) - len(ties.weights)
-        return ties
+    @property
+    def _example(self) -> str:
+        return f"the opinions' times, such as {spelled(self.line.bounds[0])}"
+
+
+def _is_given(times: pd.Series) -> np.ndarray:
+    """Which cells hold a time. R writes an open spell with NA or Inf."""
+    positions, distinct = pd.factorize(times, use_na_sentinel=False)
+    is_open = text_of(distinct).str.fullmatch(rf"{BLANK}|[-+]?inf(inity)?", case=False)
+    return ~is_open.to_numpy()[positions]
+
+
+def _until_next_wave(times: pd.Index, steps: np.ndarray, count: int) -> np.ndarray:
+    """The step at which each edge's wave is replaced. Of earlier waves, only the latest counts."""
+    waves = np.append(np.unique(steps), count + 1)
+    ends = waves[np.searchsorted(waves, steps, "right")].clip(0, count)
+    is_early = steps < 0
+    if is_early.any():
+        ends[times < times[is_early].max()] = 0
+    return ends
+
+
+def _merged(edges: Edges, starts: np.ndarray, ends: np.ndarray, steps: int) -> Ties:
+    """One spell for each stretch of each tie. All that is left out or merged is counted."""
+    sources = edges.ties.source.to_numpy()
+    targets = edges.ties.target.to_numpy()
+    weights = edges.ties.weight.to_numpy() if "weight" in edges.ties else None
+    notes = edges.table.notes
+    is_kept = (sources != NOBODY) & (targets != NOBODY)
+    reasons = {"self-loops": sources == targets, "edges outside the steps": starts >= ends}
+    if weights is not None:
+        is_kept &= ~np.isnan(weights)
+        reasons["edges of weight 0"] = weights == 0
+    for reason, is_left_out in reasons.items():
+        notes[f"{reason} left out"] += int((is_kept & is_left_out).sum())
+        is_kept &= ~is_left_out
+
+    if not edges.directed:  # each pair once, from its lower end
+        sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
+    nodes = len(edges.nodes)
+    pairs = sources[is_kept].astype(np.int64) * nodes + targets[is_kept]
+    weights = None if weights is None else weights[is_kept]
+    ties = Ties.merged(nodes, pairs, starts[is_kept], ends[is_kept], weights)
+    other = "another, or with the wave before" if edges.are_waves else "another"
+    notes[f"edges merged with {other}"] += len(pairs) - len(ties.weights)
+    ties = ties.until(steps)
+    return ties if edges.directed else ties.mutual()

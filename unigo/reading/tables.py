@@ -1,6 +1,7 @@
 """A table as the user sees it: cells under their row numbers, and columns found by their names."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,18 +12,34 @@ import pandas as pd
 from unigo.data.steps import spelled
 
 Roles = Mapping[str, Collection[str]]  # what a column is for → the names that it goes by
-Names = Mapping[str, str | None]  # the same, as the user says; None if there is no such column
+Names = Mapping[str, Any]  # the same, as the user says: a name, a list, or None for no such column
+
+INDEX = -1  # a DataFrame's index, as a column number
+SKIPPED = "titles, comments and empty rows"
+# Names that often mean something else. Each yields to the names before it, and to all others.
+VAGUE_NAMES = "id name from to head tail i j recordeddate emailaddress".split()
 
 
 @dataclass(frozen=True)
 class Table:
-    """Columns are numbered. The header is empty until we know that there is one."""
+    """Columns are numbered. The header is empty until we know that there is one.
+
+    is_text: whether the cells came from text or a sheet, and so the index holds row numbers.
+    labels: Stata's or SPSS's value labels, as column → code → label.
+    declared_missing: by column, the codes that SPSS marks as no answer.
+    notes, read_as: rows for the panel's summary, which all copies of a table share.
+    used: the columns that were read, which is shared too.
+    """
 
     cells: pd.DataFrame
     origin: str
-    skipped: int = 0  # titles, comments and empty rows
     header: list[Any] = field(default_factory=list)
-    is_text: bool = False  # or else it came from a DataFrame, whose index may hold labels
+    is_text: bool = False
+    labels: dict[int, dict[Any, str]] = field(default_factory=dict)
+    declared_missing: dict[int, list[Any]] = field(default_factory=dict)
+    notes: Counter = field(default_factory=Counter)
+    read_as: dict[str, str] = field(default_factory=dict)
+    used: set[Any] = field(default_factory=set)
 
     @property
     def first_row(self) -> list[Any]:
@@ -39,22 +56,29 @@ class Table:
             problem = problem.replace("{}", f"{column.iloc[[first]].tolist()[0]!r:.80}")
             raise ValueError(f"{self.origin}, row {column.index[first]}: {problem}")
 
+    def lacks(self, roles: Sequence[str]) -> ValueError:
+        return self.error(
+            f"found no column for the {' or the '.join(roles)} among {self.first_row!r:.200}; "
+            f"rename it, or pass columns={{{roles[0]!r}: 'its name'}}"
+        )
+
     def with_header(self) -> "Table":
         """The table with its first row as the header, unless it has a header already."""
         if self.header or self.cells.empty:
             return self
         table = replace(self, cells=self.cells.iloc[1:], header=self.first_row)
         if table.header[-1] == "":
-            spilt = table.cells[len(table.header) - 1]
+            last = table.cells[len(table.header) - 1]
             problem = "{} lies beyond the header's last column; name that column, or quote a value"
-            table.refuse(spilt != "", spilt, f"{problem} that holds the separator")
+            table.refuse(last != "", last, f"{problem} that holds the separator")
         return table
 
     def without_empty_rows(self) -> "Table":
-        cells = self.cells
-        if not self.is_text:
-            cells = cells[(cells.notna() & (cells != "")).any(axis=1)]
-        return replace(self, cells=cells, skipped=self.skipped + len(self.cells) - len(cells))
+        if self.is_text:  # which lost them when it was loaded
+            return self
+        is_filled = (self.cells.notna() & (self.cells != "")).any(axis=1)
+        self.notes[SKIPPED] += int((~is_filled).sum())
+        return replace(self, cells=self.cells[is_filled])
 
     def names(self, roles: Roles) -> set[str]:
         """The roles that the first row names."""
@@ -62,40 +86,59 @@ class Table:
         return {role for role, names in roles.items() if not cells.isdisjoint(names)}
 
     def find(self, roles: Roles) -> dict[str, int]:
-        """The column for each role that the header names. "id" yields to any other name."""
-        found, header = {}, list(map(plain, self.header))
+        """The column for each role that the header names. No column has two roles."""
+        header = list(map(plain, self.header))
+        found: dict[str, int] = {}
         for role, names in roles.items():
-            matches = [i for i, name in enumerate(header) if name in names]
-            matches = [i for i in matches if header[i] != "id"] or matches
-            matches = [i for i in matches if header[i] == role.rpartition("_")[2]] or matches
-            if len(matches) > 1:
-                rivals = " and ".join(repr(self.header[i]) for i in matches)
+            free = [i for i, name in enumerate(header) if name in names and i not in found.values()]
+            ranks = {i: _rank(header[i], role) for i in free}
+            best = [i for i in free if ranks[i] == min(ranks.values())]
+            if len(best) > 1:
+                rivals = " and ".join(repr(self.header[i]) for i in best)
                 raise self.error(
                     f"columns {rivals} could each be the {role}; "
                     f"choose with columns={{{role!r}: ...}}"
                 )
-            if matches:
-                found[role] = matches[0]
+            if best:
+                found[role] = best[0]
         return found
 
-    def unused(self, found: Mapping[str, int]) -> list[int]:
-        return [i for i, name in enumerate(self.header) if plain(name) and i not in found.values()]
+    def find_all(self, role: str, names: Sequence[Any]) -> list[int]:
+        """The columns that the user lists for one role, in that order."""
+        header = list(map(plain, self.header))
+        for name in names:
+            if header.count(plain(name)) != 1:
+                raise self.error(
+                    f"columns= lists {name!r} for the {role}, and that is not one column among "
+                    f"{self.header!r:.200}"
+                )
+        return [header.index(plain(name)) for name in names]
 
-    def lacks(self, roles: Sequence[str]) -> ValueError:
-        return self.error(
-            f"found no column for the {' or the '.join(roles)} among {self.header!r:.200}; "
-            f"rename it, or pass columns={{{roles[0]!r}: 'its name'}}"
-        )
+    def others(self, used: Collection[Any]) -> list[int]:
+        return [i for i in self.cells if i not in used]
 
-    def describe(self, found: Mapping[str, int]) -> dict[str, str]:
-        """A row for the summary: the roles, and the column that was taken for each."""
-        return {", ".join(found): self.headings(found.values())} if found else {}
+    def use(self, what: str, columns: Collection[Any]) -> None:
+        """Say in the summary what these columns were taken for."""
+        self.used.update(columns)
+        self.read_as[what] = self.headings(columns)
+
+    def report_unused(self, content: str) -> list[int]:
+        """Name in the summary every column that was not used."""
+        unused = self.others(self.used)
+        self.read_as[f"{content} columns not used"] = self.headings(unused)
+        return unused
 
     def headings(self, columns: Iterable[int]) -> str:
-        """Columns by their names or else their numbers. Column -1 is the index."""
-        names = [spelled(name) or "the first column" for name in self.header]
-        names = [*(names or (f"column {i + 1}" for i in self.cells)), "the row"]
-        return ", ".join(names[i] for i in columns if i < len(names))[:200]
+        """Columns by their names, or else by their numbers."""
+        names = {i: spelled(name) for i, name in enumerate(self.header)} | {INDEX: "the row"}
+        return ", ".join(names.get(i) or f"column {i + 1}" for i in columns)
+
+
+def _rank(name: str, role: str) -> int:
+    """The lower, the surer that a column of this name has the role."""
+    if name == role.rpartition("_")[2]:
+        return -2
+    return VAGUE_NAMES.index(name) if name in VAGUE_NAMES else -1
 
 
 def from_frame(frame: pd.DataFrame, origin: str) -> Table:
@@ -105,6 +148,9 @@ def from_frame(frame: pd.DataFrame, origin: str) -> Table:
         frame = frame.reset_index(levels)
     is_numbered = list(frame.columns) == list(range(frame.shape[1]))
     cells = frame.set_axis(range(frame.shape[1]), axis=1)
+    for i in cells.select_dtypes(object, exclude="str"):
+        if np.ndarray in map(type, cells[i].dropna().head(1)):  # Parquet's lists
+            cells[i] = cells[i].map(list, na_action="ignore")
     return Table(cells, origin, header=[] if is_numbered else list(frame.columns))
 
 
@@ -113,8 +159,11 @@ def plain(name: Any) -> str:
     return re.sub(r"^unnamed: \d+$|[\W_]+", "", str(name).casefold())
 
 
-def with_names(roles: Roles, columns: Names) -> Roles:
+def with_names(roles: Roles, columns: Names) -> dict[str, set[str]]:
     """`roles`, where the user's own column names, or None, take the place of the usual ones."""
-    given = {role: name for role, name in columns.items() if role in roles}
-    own = {role: set() if name is None else {plain(name)} for role, name in given.items()}
+    own = {
+        role: set() if name is None or isinstance(name, list) else {plain(name)}
+        for role, name in columns.items()
+        if role in roles
+    }
     return {role: set(names).difference(*own.values()) for role, names in roles.items()} | own

@@ -22,11 +22,12 @@ UNITS = {
     "min": "mins?|minutes?",
     "h": "h|hrs?|hours?|hourly",
     "D": "d|days?|daily",
-    "W-MON": "w|weeks?|weekly",
+    "W": "w|weeks?|weekly",
     "MS": "(?-i:M|MS)|me|months?|monthly",
-    "QS": "q|qe(-dec)?|quarters?|quarterly",
-    "YS": "y|ye(-dec)?|years?|yearly|annual(ly)?",
+    "QS": "q|qe|quarters?|quarterly",
+    "YS": "y|ye|years?|yearly|annual(ly)?",
 }
+PERIODS = {"W": 7, "MS": 30.4, "QS": 91.3, "YS": 365.25}  # in days
 
 
 class Timeline(NamedTuple):
@@ -39,22 +40,27 @@ class Timeline(NamedTuple):
     def steps(self) -> int:
         return len(self.bounds) - 1
 
+    def aligned(self, times: pd.Index) -> pd.Index:
+        """Times in the timeline's own zone, so that they can be compared."""
+        if isinstance(self.bounds, pd.DatetimeIndex):
+            return in_zone(times, self.bounds.tz)
+        return times
+
     def place(self, times: pd.Index, earliest: int = -1) -> tuple[np.ndarray, bool]:
         """Each time's step, down to `earliest`, and whether any falls after its step's label."""
-        bounds = self.bounds
-        if isinstance(bounds, pd.DatetimeIndex):
-            times = in_zone(times, bounds.tz)
-        earlier, least = [bounds[0]], times.min()
+        times = self.aligned(times)
+        earlier = [self.bounds[0]]
+        least = times.min()
         while len(earlier) < -earliest and earlier[-1] > least:
             earlier.append(labels(earlier[-1], -self.step, 2)[1])
-        bounds = pd.Index(earlier[::-1]).append(bounds[1:])
+        bounds = pd.Index(earlier[::-1]).append(self.bounds[1:])
         found = bounds.searchsorted(times, "right") - 1
         is_inside = (found >= 0) & (found < len(bounds) - 1)
         return found - (len(earlier) - 1), bool((is_inside & (bounds[found] != times)).any())
 
 
 def timeline(
-    table: Table, column: pd.Series, step: Any, dayfirst: bool | None
+    table: Table, column: pd.Series, users: np.ndarray, step: Any, dayfirst: bool | None
 ) -> tuple[Timeline, pd.Index]:
     """The steps from the first post to the last, empty ones included, and each post's time."""
     times = parse_times(table, column, dayfirst)
@@ -70,13 +76,16 @@ def timeline(
             problem = "the time {} is no date that we know; for step numbers pass a whole step=1, "
             table.refuse(True, column, problem + 'and for Excel\'s day numbers step="1D"')
     if isinstance(times, pd.DatetimeIndex):
+        if step is None:
+            step = _step_of_interviews(table, times, users)
         return _of_dates(table, times.unique().sort_values(), step), times
     table.refuse(times % 1 != 0, column, "the time {} is not a whole step number")
     return _of_numbers(table, np.unique(times.to_numpy(np.int64)), step), times
 
 
 def _of_numbers(table: Table, values: np.ndarray, given: Any) -> Timeline:
-    first, last = int(values[0]), int(values[-1])
+    first = int(values[0])
+    last = int(values[-1])
     step = whole_number("step", (np.gcd.reduce(values - first) or 1) if given is None else given)
     count = (last - first) // step + 1
     _check_length(table, count, first, last)
@@ -92,15 +101,19 @@ def _of_dates(table: Table, stamps: pd.DatetimeIndex, given: Any) -> Timeline:
     if given is None:
         first, step = _own_spacing(table, stamps)
     else:
-        step, clock = _as_offset(given), stamps[0].tz_localize(None)
+        step = _as_offset(given)
+        clock = stamps[0].tz_localize(None)
         start = step.rollback(clock.normalize())
         if isinstance(step, pd.offsets.Tick):
             start += (clock - start) // pd.Timedelta(step) * step
+        if isinstance(step, pd.offsets.Week):  # so that passing it again does not shift the weeks
+            step = pd.offsets.Week(step.n)
         first = in_zone(start, stamps.tz)
     count = _count(first, stamps[-1], step)
     _check_length(table, count, stamps[0], stamps[-1])
     bounds = labels(first, step, int(1.5 * count) + 4)  # enough, though months differ in length
-    begin, end = (bounds <= stamps[0]).sum() - 1, (bounds <= stamps[-1]).sum() + 1
+    begin = (bounds <= stamps[0]).sum() - 1
+    end = (bounds <= stamps[-1]).sum() + 1
     return Timeline(bounds[begin:end], step)
 
 
@@ -134,7 +147,43 @@ def _as_offset(step: Any) -> BaseOffset:
         offset = None
     if offset is None or offset.n < 1:
         raise ValueError(f"step={step!r} is not a length of time; {ASK_FOR_STEP}")
+
+    # pandas names weeks, and offsets such as QE-MAR, by their ends. We need their starts.
+    if isinstance(offset, pd.offsets.Week):
+        return pd.offsets.Week(offset.n, weekday=(offset.weekday + 1) % 7)
+    if isinstance(offset, pd.offsets.QuarterEnd):
+        return pd.offsets.QuarterBegin(offset.n, startingMonth=offset.startingMonth % 12 + 1)
+    if isinstance(offset, pd.offsets.YearEnd):
+        return pd.offsets.YearBegin(offset.n, month=offset.month % 12 + 1)
+    if re.search(r"EQ?$|bh$", offset.rule_code.split("-")[0]):
+        raise ValueError(f"step={step!r} is an offset that we cannot use; {ASK_FOR_STEP}")
     return offset
+
+
+def _step_of_interviews(table: Table, times: pd.DatetimeIndex, users: np.ndarray) -> str | None:
+    """The week, month, quarter or year of waves whose interviews are spread over several days.
+
+    They show in the gaps between one user's answers, which are all long beside the gaps between
+    dates. None for any other times.
+    """
+    is_sampled = users < 1000
+    posts = pd.DataFrame({"user": users[is_sampled], "time": times[is_sampled].tz_localize(None)})
+    posts = posts.drop_duplicates().sort_values("time")
+    gaps = posts.groupby("user").time.diff().dropna()
+    if len(gaps) < 20:
+        return None
+    usual = gaps.median()
+    date_gap = posts.time.drop_duplicates().diff().median()
+    if gaps.quantile(0.05) < 0.3 * usual or usual < 4 * date_gap:
+        return None
+    for step, days in PERIODS.items():
+        periods = posts.assign(time=posts.time.dt.to_period(step[0]))
+        if 0.75 < usual.days / days < 1.25 and not periods.duplicated().any():
+            return step
+    raise table.error(
+        f"each user answers about every {usual.round('h')}, at times of their own, so most of the "
+        f"steps would be silent; give the table a column of waves, or {ASK_FOR_STEP}"
+    )
 
 
 def _own_spacing(table: Table, stamps: pd.DatetimeIndex) -> tuple[pd.Timestamp, BaseOffset]:

@@ -7,18 +7,25 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from unigo.reading.edges import Edges
+from unigo.reading.cells import as_numbers, is_blank, text_of
+from unigo.reading.codes import Missing, is_listed, is_stray_code, leave_out
+from unigo.reading.edges import NOBODY, Edges
+from unigo.reading.matrices import WITHOUT_IDS
 from unigo.reading.posts import Posts
 
 TOTAL = "(grand )?total|sum|mean|average"
 
 
 def number_users(
-    graphs: list[Edges], posts: Posts, as_text: bool
+    graphs: list[Edges], posts: Posts, missing: Missing, as_text: bool
 ) -> tuple[pd.Index, list[Edges], np.ndarray]:
     """All ids, sorted so that row order never matters; the edges among them; each post's user."""
-    codes, posting = pd.factorize(posts.users)
-    lists = [pd.Index(ids, tupleize_cols=False) for ids in [*(g.nodes for g in graphs), posting]]
+    authors, posting = pd.factorize(posts.users)
+    posting_text = set(text_of(posting))
+    graphs = [_named_as(edges, posting_text) for edges in graphs]
+    graphs = [_without_codes(edges, posting_text, missing) for edges in graphs]
+
+    lists = [edges.nodes for edges in graphs] + [pd.Index(posting.tolist(), tupleize_cols=False)]
     if as_text or len({ids.inferred_type for ids in lists if len(ids)}) > 1:
         lists = [ids.map(str).astype(str) for ids in lists]
     present = [ids.infer_objects() for ids in lists if len(ids)]
@@ -26,47 +33,104 @@ def number_users(
     text = nodes.map(str).astype(str)
     digits = np.where(text.str.isdigit(), text.str.len(), np.inf)  # so that 9 comes before 10
     order = pd.DataFrame({"digits": digits, "text": text}).sort_values(["digits", "text"]).index
-    nodes, text = nodes[order], text[order]
+    nodes = nodes[order]
+    text = text[order]
+
     *places, users = [nodes.get_indexer(ids).astype(np.int32) for ids in lists]
-    has_ties, has_posts = np.zeros((2, len(nodes)), bool)
-    has_ties[np.concatenate(places)] = has_posts[users] = True
+    has_ties = np.isin(np.arange(len(nodes)), np.concatenate(places))
+    has_posts = np.isin(np.arange(len(nodes)), users)
     for edges, place in zip(graphs, places, strict=True):
-        _check_ids_match(edges, posts, has_posts[place])
+        if edges.kind == "a list" and not edges.table.header:
+            _check_headerless(edges, posting, has_posts[place])
+        if len(place) and not has_posts[place].any():
+            raise ValueError(
+                f"{edges.table.origin} and {posts.table.origin} share no id: one has "
+                f"{edges.nodes[:3].tolist()} and the other {posting[:3].tolist()}; "
+                "write them the same way in both"
+            )
     _check_spellings(text, has_ties, has_posts)
     if len(totals := text[~has_ties & text.str.fullmatch(TOTAL, case=False)]):
         raise posts.table.error(f"{totals[0]!r} looks like no user; remove it, or give it a tie")
-    renumbered = [
-        replace(edges, nodes=nodes, sources=place[edges.sources], targets=place[edges.targets])
-        for edges, place in zip(graphs, places, strict=True)
-    ]
-    return nodes, renumbered, users[codes]
+    graphs = [_renumbered(edges, nodes, place) for edges, place in zip(graphs, places, strict=True)]
+    return nodes, graphs, users[authors]
 
 
-def _check_ids_match(edges: Edges, posts: Posts, has_posts: np.ndarray) -> None:
-    if len(has_posts) and not has_posts.any():
-        raise ValueError(
-            f"{edges.table.origin} and {posts.table.origin} share no id: one has "
-            f"{edges.nodes[:3].tolist()} and the other {posts.users.unique()[:3].tolist()}; "
-            "write them the same way in both"
-        )
-    if edges.table.is_text and not edges.table.header and edges.kind == "a list":
-        first = [*edges.sources[:1], *edges.targets[:1]]
-        is_known = (np.isin(ends[1:], first).any() for ends in (edges.sources, edges.targets))
-        if first and not has_posts[first].any() and not any(is_known):
-            problem = f"is {tuple(edges.nodes[first])!r} a header or an edge? Neither id occurs "
-            problem += "elsewhere. Start with the header source,target, or use columns="
-            edges.table.refuse(True, edges.table.cells[0], problem)
+def _renumbered(edges: Edges, nodes: pd.Index, places: np.ndarray) -> Edges:
+    places = np.append(places, NOBODY).astype(np.int32)  # last, where NOBODY points
+    ties = edges.ties.assign(source=places[edges.ties.source], target=places[edges.ties.target])
+    return replace(edges, names=[nodes], ties=ties)
+
+
+def _named_as(edges: Edges, users: set[str]) -> Edges:
+    """The edges under those of their nodes' names that the opinions use."""
+    if len(edges.names) > 1:
+        shared = [len(users.intersection(text_of(names))) for names in edges.names]
+        is_a_draw = edges.table.is_text and shared[0] == shared[1]
+        if edges.kind == WITHOUT_IDS and (max(shared) < len(users) or is_a_draw):
+            raise edges.table.error(
+                "the matrix has no ids, and the opinions do not show that its rows are the users "
+                "from 0 or those from 1; give it a header of ids"
+            )
+        edges = replace(edges, names=[edges.names[int(np.argmax(shared))]])
+    if not edges.nodes.is_unique:
+        repeated = edges.nodes[edges.nodes.duplicated()][0]
+        raise edges.table.error(f"two nodes are labelled {repeated!r}; label them apart")
+    return edges
+
+
+def _without_codes(edges: Edges, users: set[str], missing: Missing) -> Edges:
+    """A list without the ids that are codes for nobody. An id with opinions is always somebody."""
+    if edges.kind != "a list":
+        return edges
+    ids = text_of(edges.nodes)
+    is_code = is_listed(ids, missing)
+    if "people named in" in edges.table.read_as:  # where R writes NA for each slot left empty
+        is_code |= is_blank(ids).to_numpy()
+    is_code &= ~ids.isin(users).to_numpy()
+    if not is_code.any():
+        return edges
+    is_source = np.isin(np.arange(len(ids)), edges.ties.source)
+    is_code[is_source] &= is_stray_code(ids[is_source], missing)
+
+    ends = np.concatenate([edges.ties.source, edges.ties.target])
+    ends = ends[ends != NOBODY]
+    coded = ids.iloc[ends[is_code[ends]]]
+    leave_out(edges.table, coded, np.ones(len(coded), bool), "ids")
+    places = np.where(is_code, NOBODY, np.cumsum(~is_code) - 1)
+    return _renumbered(edges, edges.nodes[~is_code], places)
+
+
+def _check_headerless(edges: Edges, posting: pd.Index, has_posts: np.ndarray) -> None:
+    """Without a header, a first row may be one after all, and a first column may hold times."""
+    ties = edges.ties[(edges.ties.source != NOBODY) & (edges.ties.target != NOBODY)]
+    if ties.empty or not has_posts.any():
+        return
+    first = [ties.source.iloc[0], ties.target.iloc[0]]
+    recurs = ties[["source", "target"]].iloc[1:].isin(first).any(axis=None)
+    if edges.table.is_text and not has_posts[first].any() and not recurs:
+        problem = f"is {tuple(edges.nodes[first])!r} a header or an edge? Neither id occurs "
+        problem += "elsewhere. Start with the header source,target, or use columns="
+        edges.table.refuse(True, edges.table.cells[0], problem)
+    if "weight" in ties and ties.weight.nunique() > 1:
+        sources_posting = has_posts[ties.source.unique()].mean()
+        targets_posting = has_posts[ties.target.unique()].mean()
+        weights_posting = np.isin(ties.weight.unique(), as_numbers(posting)).mean()
+        if 2 * sources_posting < min(targets_posting, weights_posting):
+            raise edges.table.error(
+                "its last two columns hold users' ids, and its first mostly does not; give it a "
+                "header, such as time,source,target"
+            )
 
 
 def _check_spellings(ids: pd.Index, has_ties: np.ndarray, has_posts: np.ndarray) -> None:
     """Ids are never altered, so two that look alike are two users only if both tables have both."""
-    looks = pd.Series(ids.str.lower().str.replace(r"(\w)[. \x00]+$", r"\1", regex=True))
+    normalised = pd.Series(ids.str.lower().str.replace(r"(\w)[. \x00]+$", r"\1", regex=True))
     is_foreign = ~ids.str.isascii()
-    looks[is_foreign] = [_look(text) for text in ids[is_foreign]]
-    is_doubtful = looks.duplicated(keep=False) & ~(has_ties & has_posts)
+    normalised[is_foreign] = [_normalised(text) for text in ids[is_foreign]]
+    is_doubtful = normalised.duplicated(keep=False) & ~(has_ties & has_posts)
     if is_doubtful.any():
         what = np.where(has_ties, np.where(has_posts, "ties and posts", "only ties"), "only posts")
-        alike = np.flatnonzero(looks == looks[is_doubtful].iloc[0])
+        alike = np.flatnonzero(normalised == normalised[is_doubtful].iloc[0])
         first, second, *_ = (f"{ids[i]!a} has {what[i]}" for i in alike)
         raise ValueError(
             f"{first} and {second}. If they are one user, write the id one way, or name each "
@@ -75,7 +139,7 @@ def _check_spellings(ids: pd.Index, has_ties: np.ndarray, has_posts: np.ndarray)
         )
 
 
-def _look(text: str) -> str:
+def _normalised(text: str) -> str:
     """An id without its case and Unicode form, and as it was before a wrong encoding garbled it."""
     for encoding in "cp1252", "latin-1":
         with suppress(UnicodeError):

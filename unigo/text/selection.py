@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -182,6 +183,10 @@ def select(
     is_early, is_kept = _is_early(posts, cutoff), pd.Series(True, posts.index)
     stages = {"all": is_kept}
     listed = _as_users(pd.Series(_listed(drop_accounts), dtype=str), posts.user)
+    for name in listed[~listed.isin(posts[["user", *TIES]].stack())]:
+        near = get_close_matches(name, posts.user.astype(str).unique(), n=1)
+        fix = f"did you mean {near[0]!r}?" if near else "remove it from the list"
+        raise ValueError(f"drop_accounts names {name!r}, who is not in the posts; {fix}")
     stages["listed accounts"] = is_kept = ~posts.user.isin(listed)
     if most_bot_score is not None:
         if "bot_score" not in posts:

@@ -1,0 +1,153 @@
+"""Edges from a table: a row for each edge, or for each person with those whom they name."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from unigo.reading.cells import as_numbers, filled, is_list
+from unigo.reading.codes import Missing, labelled_ids
+from unigo.reading.dates import EPOCH_FROM, are_dates
+from unigo.reading.edges import STARTS, Edges, attribute_roles, with_attributes
+from unigo.reading.layouts import OPINION_ROLES
+from unigo.reading.nominations import NAMED, is_nomination, targets_of, waves_in_headings
+from unigo.reading.tables import Names, Roles, Table, plain, with_names
+
+END_ROLES = {
+    "source": "source sourceid src from fromid fromnodeid follower followerid ego egoid".split()
+    + "nominator sender node1 user1 tail i".split(),
+    "target": "target targets targetid dst to toid tonodeid followee alter alterid".split()
+    + "receiver node2 user2 head j".split(),
+}
+
+
+def header_roles(names: Names) -> Roles:
+    """The names by which to know a header of edges from the titles above it."""
+    ends = with_names(END_ROLES, names)
+    listed = names["target"] if isinstance(names.get("target"), list) else []
+    return {
+        "source": ends["source"] | with_names(OPINION_ROLES, names)["user"],
+        "target": ends["target"] | {*NAMED, "friends", "friend1", *map(plain, listed)},
+        "weight": attribute_roles(names)["weight"],
+    }
+
+
+def names_ends(table: Table, names: Names) -> bool:
+    """Whether the first row is a header that names a source and a target, or people named."""
+    first = table.first_row
+    has_ends = len(table.names(with_names(END_ROLES, names))) == 2
+    if not table.header and table.cells.iloc[1:200].isin(list(filter(None, first))).any(axis=None):
+        return {"source", "target"} <= set(map(plain, first))  # or else they are ids, as i and j
+    is_named = list(map(is_nomination, first))
+    return has_ends or (any(is_named) and not is_named[0])
+
+
+def from_list(table: Table, directed: bool | None, names: Names, missing: Missing) -> Edges:
+    """A list is directed if `directed` says so, or if its header says who names whom."""
+    roles = with_names(END_ROLES, names) | attribute_roles(names)
+    names_more = replace(table, header=table.first_row[2:] or [""]).names(attribute_roles(names))
+    if names_ends(table, names) or names_more or END_ROLES.keys() & names.keys():
+        table = table.with_header()
+    table = table.without_empty_rows()
+    found = _find_columns(table, roles, names) if table.header else _by_position(table)
+    named = _nomination_columns(table, found, names)
+    columns = named or [found["target"]]
+    if len(columns) > 1:  # a row is a person, so their other columns are not about one tie
+        kept = {"source", "tie_wave", "tie_time", *names}
+        found = {role: i for role, i in found.items() if role in kept and role != "target"}
+
+    ties, nodes = _ends(table, found["source"], columns, missing, is_named=bool(named))
+    # People are asked whom they name now, so what they say replaces what they said before.
+    is_start = (
+        "tie_time" in found and table.header and plain(table.header[found["tie_time"]]) in STARTS
+    )
+    are_waves = bool(named) and not (is_start or "tie_end" in found or "tie_time" in names)
+    if named:
+        table.use("people named in", named)
+    is_directed = bool(named) if directed is None else directed
+    edges = Edges(table, "a list", [nodes], ties, is_directed, are_waves)
+    return with_attributes(edges, found, names, missing)
+
+
+def _find_columns(table: Table, roles: Roles, names: Names) -> dict[str, int]:
+    """The column for each role. Where people name others, the source is the user's column."""
+    found = table.find(roles)
+    others = [i for i in table.others(found.values()) if plain(table.header[i])]
+    has_nominations = isinstance(names.get("target"), list) or any(
+        is_nomination(name) for name in table.header
+    )
+    if "source" not in found and "source" not in names and (has_nominations or "target" in found):
+        users = table.find({"source": with_names(OPINION_ROLES, names)["user"]})
+        if not users and has_nominations and others and not is_nomination(table.header[others[0]]):
+            users = {"source": others[0]}
+        found = users | found
+    if not found and len(others) == 2:  # a DataFrame, whose header is never in doubt
+        found = dict(zip(END_ROLES, others, strict=True))
+    if "source" not in found:
+        raise table.lacks([role for role in END_ROLES if role not in found])
+    return found
+
+
+def _nomination_columns(table: Table, found: dict[str, int], names: Names) -> list[int]:
+    """The columns of people whom the source names. There are none in a plain list of edges."""
+    if isinstance(names.get("target"), list):
+        return table.find_all("target", names["target"])
+    named = [i for i, name in enumerate(table.header) if is_nomination(name)]
+    if "target" in found:
+        is_nominated = found["target"] in named and found["source"] not in named
+        is_by_namer = table.header and plain(table.header[found["source"]]) in ("ego", "follower")
+        return [found["target"]] if is_nominated or is_by_namer else []
+    if not named or "target" in names:
+        raise ValueError(f"{table.lacks(['target'])}, or a list of names if people name several")
+    return named
+
+
+def _by_position(table: Table) -> dict[str, int]:
+    """Source, target and weight, in that order. A first or last column of dates is the time."""
+    columns = list(table.cells) or [0, 1]
+    found = {}
+    if len(columns) > 2 and _holds_times(table.cells[0]) and not _holds_times(table.cells[1]):
+        # SocioPatterns' order, in which any further columns are the two people's classes.
+        return {"source": 1, "target": 2, "tie_time": 0}
+    if len(columns) > 2 and _holds_times(table.cells[columns[-1]]):
+        found["tie_time"] = columns.pop()
+    if len(columns) not in (2, 3):
+        raise table.error(
+            f"there are {len(columns)} column(s) and no header that names source and target; give "
+            "it one, or name its own with columns=, where 'target' may be a list of friends' "
+            "columns. A matrix needs the same ids above and beside it"
+        )
+    return dict(zip(["source", "target", "weight"], columns, strict=False)) | found
+
+
+def _holds_times(column: pd.Series) -> bool:
+    head = column.head(100)
+    return bool(are_dates(head).any() or (as_numbers(head) >= 5 * EPOCH_FROM).all())
+
+
+def _ends(
+    table: Table, source: int, columns: list[int], missing: Missing, is_named: bool
+) -> tuple[pd.DataFrame, pd.Index]:
+    """The source and target of each edge, under its row's position, and the nodes that they index.
+
+    Someone who names nobody has an edge to NOBODY, which keeps them and their wave.
+    """
+    if table.cells.empty:
+        return pd.DataFrame({"source": [], "target": []}, dtype=np.int32), pd.Index([])
+    filled(table, table.cells[source], "source")
+    if not is_named and not any(map(is_list, table.cells[columns[0]].head(100))):
+        filled(table, table.cells[columns[0]], "target")
+    sources = labelled_ids(table, source, "source", missing)
+    targets = [targets_of(table, i, sources, missing, is_named) for i in columns]
+
+    ends = [sources, *targets]
+    if len({pd.api.types.is_integer_dtype(each) for each in ends if each.notna().any()}) > 1:
+        ends = [each.astype(str) for each in ends]
+    positions, nodes = pd.factorize(pd.concat(ends, ignore_index=True))
+    positions = positions.astype(np.int32)
+    rows = targets[0].index.append([each.index for each in targets[1:]])
+    ties = pd.DataFrame({"source": positions[rows], "target": positions[len(sources) :]}, rows)
+    if is_named:
+        for name, waves in waves_in_headings(table, columns).items():
+            ties[name] = np.repeat(waves, [len(each) for each in targets])
+    return ties, pd.Index(nodes.tolist(), tupleize_cols=False)

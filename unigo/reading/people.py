@@ -1,0 +1,102 @@
+"""The users' attributes, such as sex, age or class, from a table with a row for each."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unigo.data.panel import first_few
+from unigo.reading.cells import are_numbers, as_numbers, filled, ids, is_blank, text_of
+from unigo.reading.codes import Missing, answered, in_labels, labelled_ids
+from unigo.reading.files import load_table
+from unigo.reading.headings import questions
+from unigo.reading.layouts import OPINION_ROLES
+from unigo.reading.nominations import is_nomination
+from unigo.reading.tables import Names, Table, plain, with_names
+
+
+def read_people(
+    source: Any,
+    nodes: pd.Index,
+    names: Names,
+    missing: Missing,
+    encoding: str,
+    taken: set[str] | None,
+) -> tuple[pd.DataFrame, Table]:
+    """The attributes of `nodes`, in their order, and the table that they came from.
+
+    If that table also holds the opinions or the ties, `taken` has the headings that those used.
+    Its attributes are then the other columns that are the same at every wave.
+    """
+    if isinstance(source, pd.Series):
+        source = source.to_frame()
+    usual = {*OPINION_ROLES["user"], *with_names(OPINION_ROLES, names)["user"]}
+    table = load_table(source, "people", {"user": usual}, encoding)
+    table = table.with_header() if table.is_text else table
+    table = table.without_empty_rows()
+    known = pd.Index(nodes.map(str))
+    column, users = _users(table, known, usual, missing)
+    has_user = users.isin(known).to_numpy()
+    table.read_as["people left out, with no posts or ties"] = first_few(users[~has_user].unique())
+    table.notes["users missing from people"] = int((~known.isin(users)).sum())
+
+    columns = [i for i in table.others([column]) if table.header and plain(table.header[i])]
+    if taken is not None:
+        repeated = [i for waves in questions(table, columns).values() for i in waves]
+        columns = [i for i in columns if i not in repeated and plain(table.header[i]) not in taken]
+        columns = [i for i in columns if not is_nomination(table.header[i])]
+    attributes = {}
+    for i in columns:
+        values = _attribute(table, i, missing)[has_user]
+        by_user = values.groupby(users[has_user].to_numpy())
+        differs = values.notna() & (values != by_user.transform("first"))
+        if taken is None:
+            problem = f"this person's {table.header[i]} is {{}}, and differs in an earlier row"
+            table.refuse(differs, values, f"{problem}; give each person one row")
+        if not differs.any():
+            attributes[i] = by_user.first().reindex(known).set_axis(nodes)
+    table.used.update([column, *attributes])
+    table.report_unused("people's")
+    people = pd.DataFrame(attributes, nodes).rename(columns=lambda i: table.header[i])
+    if not people.columns.is_unique:
+        raise table.error("two of its columns have the same heading; head them apart")
+    return people, table
+
+
+def _users(
+    table: Table, known: pd.Index, usual: set[str], missing: Missing
+) -> tuple[int | None, pd.Series]:
+    """The ids, as text, and their column: one that is headed so, or the first, or the index."""
+    headed = [i for i, name in enumerate(table.header) if plain(name) in usual]
+    options: dict[int | None, pd.Series] = {}
+    for i in headed or list(table.cells)[:1]:
+        options[i] = labelled_ids(table, i, "user", missing, known).astype(str)
+    if not headed and not table.is_text:
+        index = ids(table, table.cells.index.to_series(), "user").astype(str)
+        options[None] = index
+    shared = {i: known.isin(users).sum() for i, users in options.items()}
+    if not any(shared.values()):
+        raise table.error(
+            f"it has none of the panel's users, such as {known[:3].tolist()}; give it a column "
+            "`id`, and write the ids the same way in every table"
+        )
+    best = max(shared, key=lambda i: shared[i])
+    if best is not None:
+        filled(table, table.cells[best], "user")
+    return best, options[best]
+
+
+def _attribute(table: Table, i: int, missing: Missing) -> pd.Series:
+    """A column as numbers if it holds only those, and otherwise as text or categories."""
+    column = answered(table, i, missing, f"{table.header[i]} values")
+    labels = table.labels.get(i, {})
+    if labels and column.dropna().isin(labels).all():
+        column = in_labels(column, labels)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    is_number = pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
+    text = text_of(column)
+    if is_number or are_numbers(text):
+        values = pd.Series(as_numbers(column), column.index)
+        return values.astype(np.int64) if (values % 1 == 0).all() else values
+    return text.mask(is_blank(text) & (text.str.lower() != "none"))  # which may be a religion
