@@ -23,6 +23,7 @@ dependencies:
   - python-louvain>=0.16
   - pytorch>=2.13
   - pytorch_geometric>=2.6
+  - rdata>=1.0
   - safetensors>=0.5
   - scipy>=1.15
   - torchdiffeq>=0.2.2

@@ -101,3 +101,26 @@ def test_only_a_whole_and_true_download_is_kept_and_it_is_kept_for_good(replies,
         == sources.fetch("edges.txt").read_bytes()
         == CONTENT
     )
+
+
+def test_a_cache_that_cannot_be_written_is_no_failed_download(replies, monkeypatch, tmp_path):
+    (tmp_path / "a file").touch()
+    monkeypatch.setattr(pooch, "os_cache", lambda _: tmp_path / "a file" / "unigo")
+    with pytest.raises(OSError, match=r"the cache folder .*unigo cannot be written") as raised:
+        sources.fetch("edges.txt")
+    assert not isinstance(raised.value, ConnectionError)
+
+
+def test_glasgow_has_three_topics_and_a_graph_for_each_wave(real):
+    panel = real("glasgow")
+    # Counted in the files: the nominations of each wave, less one pupil's of themselves.
+    assert [panel.ties.at(step).nnz for step in range(3)] == [586, 516, 497]
+    assert panel.directed and panel.adjacency.sum(axis=1).max() == 6
+    assert panel.people.sex.value_counts().to_dict() == {"boy": 84, "girl": 76}
+    assert panel.people.age["s001"] == 13.3
+    for topic, counts in ("alcohol", [16, 124, 118, 96, 33]), ("tobacco", [337, 26, 70]):
+        own = unigo.load("glasgow", topic=topic)
+        assert [(own.values == answer).sum() for answer in own.answers] == counts
+    for name, message in ("glasgow", "choose from 'alcohol'"), ("demo", "only one topic"):
+        with pytest.raises(ValueError, match=message):
+            unigo.load(name, topic="beer")

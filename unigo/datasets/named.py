@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from inspect import signature
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def demo() -> Panel:
     return replace(run, values=np.where(is_posted, 2 * posts - 1, np.nan), scale=(-1.0, 1.0))
 
 
-DATA_SETS: dict[str, Callable[[], Panel]] = {
+DATA_SETS: dict[str, Callable[..., Panel]] = {
     "demo": demo,
     "delhi": sources.delhi,
     "us-election": sources.us_election,
@@ -40,13 +41,19 @@ DATA_SETS: dict[str, Callable[[], Panel]] = {
     "clinicians-control": partial(sources.clinicians, control=True),
     "crowds": sources.crowds,
     "crowds-control": partial(sources.crowds, control=True),
+    "glasgow": sources.glasgow,
 }
 
 
-def load(name: str) -> Panel:
+def load(name: str, *, topic: str | None = None) -> Panel:
     """Load "demo" (simulated; needs no network) or a real data set from docs/data-sets.md.
 
     Real data is downloaded once, or read from the folder that the variable UNIGO_DATA names.
+    topic: for "glasgow", which has "alcohol" (the default), "tobacco" and "cannabis".
     """
-    panel = choose("data set", name, DATA_SETS)()
-    return replace(panel, name="demo (simulated)" if name == "demo" else name)
+    make = choose("data set", name, DATA_SETS)
+    if topic is None:
+        return replace(make(), name="demo (simulated)" if name == "demo" else name)
+    if "topic" not in signature(make).parameters:
+        raise ValueError(f"{name} has only one topic; leave topic= out")
+    return replace(make(topic=topic), name=f"{name} ({topic})")

@@ -4,14 +4,21 @@ import os
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from unigo.checks import choose
 from unigo.data.panel import Panel
 from unigo.reading.reader import read
 
 FILES = Path(__file__).with_name("files.csv")  # each file's address and its SHA-256 there
+GLASGOW_ANSWERS = {
+    "alcohol": ["none", "once or twice a year", "once a month", "once a week", "over once a week"],
+    "tobacco": ["none", "occasional", "regular"],
+    "cannabis": ["none", "tried once", "occasional", "regular"],
+}
 
 
 def local_file(name: str) -> Path:
@@ -31,13 +38,20 @@ def fetch(name: str) -> Path:
     if os.environ.get("UNIGO_DATA"):
         return local_file(name)
     import pooch
+    from requests import RequestException
 
     checksum, url = pd.read_csv(FILES, index_col="file").loc[name]
     fix = f"try again, or set UNIGO_DATA to a folder that holds {name}"
+    cache = pooch.os_cache("unigo")
     try:
-        return Path(pooch.retrieve(url, checksum, Path(name).name, pooch.os_cache("unigo")))
-    except OSError as error:
+        return Path(pooch.retrieve(url, checksum, Path(name).name, cache))
+    except RequestException as error:
         raise ConnectionError(f"could not download {url}; {fix}") from error
+    except OSError as error:
+        raise OSError(
+            f"the cache folder {cache} cannot be written ({error}); make it writable and give it "
+            f"room, or set UNIGO_DATA to a folder that holds {name}"
+        ) from error
     except ValueError as error:
         raise ValueError(
             f"what came from {url} has the wrong checksum, so it was not kept: it was damaged on "
@@ -78,8 +92,9 @@ def reddit() -> Panel:
             for start, end in halves
         )
 
-    scores, replies = stacked("nodelist"), stacked("edgelist").drop(columns="weight")
+    scores = stacked("nodelist")
     scores = scores[scores.duplicated("id", keep=False)]
+    replies = stacked("edgelist").drop(columns="weight")
     replies = replies[replies.from_id.isin(scores.id) & replies.to_id.isin(scores.id)]
     return read(replies, scores, columns={"opinion": "mean_score"})
 
@@ -114,7 +129,8 @@ def swiss_communes() -> Panel:
     votes = votes[votes.support > 0].dropna(subset="municipality")  # 0 means that it had no list
     places = pd.read_csv(fetch("swiss-communes/g1g17vz.csv"), sep=";", encoding="latin-1")
     places = places[places.GMDNR.isin(votes.municipality)]
-    centres, numbers = places[["X_CNTR", "Y_CNTR"]], places.GMDNR.to_numpy()
+    centres = places[["X_CNTR", "Y_CNTR"]]
+    numbers = places.GMDNR.to_numpy()
     distances, near = KDTree(centres).query(centres, k=10)
     nearest = np.take_along_axis(near, np.lexsort((near, distances)), 1)[:, 1:7]  # draws: by row
     ties = pd.DataFrame({"source": numbers.repeat(6), "target": numbers[nearest.ravel()]})
@@ -150,6 +166,26 @@ def crowds(control: bool = False) -> Panel:
     ratios = answers.opinion / answers.user.map(medians)
     answers = answers.assign(opinion=np.log10(ratios.clip(0.01, 100)))
     return read(_pairs_within(people, ["session", "task"], "user"), answers, scale=(-2, 2))
+
+
+def glasgow(topic: str = "alcohol") -> Panel:
+    """Pupils' use of a substance at three waves, and whom each named as a friend at each."""
+    import rdata
+
+    words = choose("topic", topic, GLASGOW_ANSWERS)
+    arrays: dict[str, Any] = {}
+    for part in "substances", "friendship", "demographic":
+        path = fetch(f"glasgow/Glasgow-{part}.RData")
+        arrays |= rdata.read_rda(path, default_encoding="ascii")
+    tables = {name: array.to_pandas() for name, array in arrays.items()}
+    waves = []
+    for wave in 1, 2, 3:
+        # 1 is a best friend and 2 a friend; 10 marks an absent pupil, and NaN is unknown.
+        codes = tables[f"friendship.{wave}"].rename_axis(index="ego", columns="alter").stack()
+        waves.append(codes[codes.isin([1, 2])].index.to_frame(index=False).assign(wave=wave))
+    people = pd.DataFrame({"sex": tables["sex.F"].map({1: "boy", 2: "girl"}), "age": tables["age"]})
+    opinions = tables[topic].rename_axis(index="id", columns=None)
+    return read(pd.concat(waves), opinions, people=people.rename_axis("id"), answers=words)
 
 
 def _joined(first: pd.Series, *others: pd.Series) -> pd.Series:
