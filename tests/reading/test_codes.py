@@ -111,6 +111,21 @@ def test_numbered_people_keep_their_numbers_beside_labelled_codes(tmp_path, suff
     assert "997 (At another school)" in told(panel) and "999 (Refused)" in told(panel)
 
 
+@LABELLED
+def test_ties_labelled_with_names_match_opinions_by_number(tmp_path, suffix):
+    labels = {end: {1: "Ann", 2: "Bo", 3: "Cy"} for end in ("ego", "alter")}
+    ties = save_labelled(tmp_path / f"t.{suffix}", {"ego": [1, 2], "alter": [3, 1]}, labels)
+    panel = unigo.read(ties, pd.DataFrame({"id": [1, 2, 3], "w1": 0, "w2": 1}))
+    assert pairs(panel.graph) == ["13", "21"]
+
+
+def test_a_time_that_spss_declares_missing_is_blank(tmp_path):
+    columns = {"user": "a", "time": [1, -9], "opinion": 1}
+    path = save_labelled(tmp_path / "s.sav", columns, {}, missing_ranges={"time": [-9]})
+    with pytest.raises(ValueError, match="row 2: the time is blank"):
+        unigo.read(None, path)
+
+
 @pytest.mark.parametrize("version", [114, 117])
 def test_old_stata_files_take_an_encoding(tmp_path, version):
     (tmp_path / "ties.csv").write_text("source,target\nŠárka,Jiří\n", "cp1250")

@@ -89,6 +89,7 @@ def test_numbered_friends_with_gaps_from_pandas(tmp_path):
         "friend_{w}_{k}",
         "Wave {w} friend {k}",
         "f{k}t{w}",
+        "friend{w}{k}",
     ],
 )
 def test_friends_in_columns_for_each_wave(read, style):
@@ -170,9 +171,17 @@ def test_spells_and_waves_match_a_plain_loop(rows):
         assert set(waves.graph_at(step).edges) == named
 
 
-def test_graphs_in_a_mapping_may_not_have_times_of_their_own():
-    with pytest.raises(ValueError, match="times of their own"):
-        unigo.read({0: nx.Graph([(0, 1, {"start": 1})])}, pd.DataFrame(np.zeros((3, 2))))
+def test_a_mapping_overrules_and_names_the_times_in_its_graphs():
+    panel = unigo.read({0: nx.Graph([(0, 1, {"start": 1})])}, pd.DataFrame(np.zeros((3, 2))))
+    assert history(panel) == [["01"]] * 3 and panel.summary()["edge columns not used"] == "start"
+
+
+def test_one_file_may_hold_the_answers_the_friends_and_the_people(tmp_path):
+    path = tmp_path / "survey.csv"
+    path.write_text("id,born,wave1,wave2,friend,note\na,2010-01-01,0,1,b,\nb,2010-05-02,1,1,,\n")
+    panel = unigo.read(path, path, people=path)
+    assert pairs(panel.graph) == ["ab"] and panel.values.tolist() == [[0, 1], [1, 1]]
+    assert list(panel.people) == ["born", "note"] and "not used" not in told(panel)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """From answers, as numbers, words or labelled codes, to opinions on a scale."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,8 @@ from unigo.data.ratings import evenly_spaced
 from unigo.reading.cells import as_numbers, is_blank, numbers, text_of
 from unigo.reading.codes import Missing, folded, in_labels, is_listed, leave_out, non_answers
 from unigo.reading.tables import Table
+
+USUAL_CODES = "-?([89]|66|77|88|9+[6-9])"
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,7 @@ class Coding:
                 fix += f" ({first_few(labelled)})"
             problem = f"the opinion {{}} is outside {low:g} to {high:g}; opinions run from "
             table.refuse(is_outside, values, f"{problem}{least:g} to {most:g}, so {fix}")
-        if self.missing is None and not self.words:
+        if self.missing != [] and not self.words:
             _check_for_codes(table, values, labels, (low, high))
         return low, high
 
@@ -129,13 +132,15 @@ def shared_labels(table: Table, columns: list[int], missing: Missing) -> dict[An
 def _check_for_codes(
     table: Table, values: pd.Series, labels: dict[Any, str], scale: tuple[float, float]
 ) -> None:
-    """A long scale is labelled at its ends and at round numbers. Other labels may be codes."""
+    """On a scale with labels at only some points, a label at 8, 9 or 98 may be for no answer."""
     low, high = scale
-    if not labels or high - low <= 10 or values.dropna().isin(labels).all():
-        return
-    inside = [code for code in labels if low < code < high]
-    codes = [code for code in inside if code % 5 and code != (low + high) / 2]
-    if given := [code for code in codes if (values == code).any()]:
+    inside = [code for code in labels if low <= code <= high]
+    is_partly_labelled = len(inside) < high - low + 1
+    codes = [
+        code for code in inside if low < code < high and re.fullmatch(USUAL_CODES, f"{code:g}")
+    ]
+    given = [code for code in codes if is_partly_labelled and (values == code).any()]
+    if given:
         labelled = first_few([f"{code:g} is {labels[code]!r}" for code in given])
         listed = ", ".join(f"{code:g}" for code in given)
         raise table.error(

@@ -88,8 +88,17 @@ def non_answers(table: Table, i: int, missing: Missing, pattern: str = NO_ANSWER
 def answered(table: Table, i: int, missing: Missing, what: str) -> pd.Series:
     """A column of weights or attributes, with blanks where it has a code for no answer."""
     column = table.cells[i]
-    is_code = is_stray_code(column, missing) | column.isin(non_answers(table, i, missing))
+    is_code = is_stray_code(column, missing)
+    if codes := non_answers(table, i, missing):
+        is_code |= column.isin(codes).to_numpy()
     return leave_out(table, column, is_code, what, table.labels.get(i))
+
+
+def coded_times(table: Table, i: int) -> pd.Series:
+    """A column of times, with blanks where its own file marks no answer."""
+    if i in table.labels:
+        table.read_as["labels not used"] = table.headings([i])
+    return answered(table, i, None, "times")
 
 
 def in_labels(column: pd.Series, labels: dict[Any, str]) -> pd.Series:

@@ -28,6 +28,7 @@ _DAYS = (
     rf"{YEAR}(?:[-/]\d+(?:[-/]\d+)?|_\d\d(?:_\d\d)?|[- ]?[qwm]\d+|[- ]{MONTH})",
     rf"\d+[./-]\d+[./-]\d+|\d\d?[/-]{YEAR}|q[1-4] {YEAR}",
     rf"{_WEEKDAY}(?:\d\d?[-. ]*)?{MONTH}[-_., ']*(?:\d\d?,? )?\d\d(?:\d\d)?",
+    rf"\d\d?[- ]{MONTH}\b",
 )
 DATE = rf"(?:{'|'.join(_DAYS)})(?:[ T]\d\d?:\d\d.*)?"
 ZONE_NAME = r" (?!GMT)([A-Z]{2,3}T)$"  # as Google Forms writes EST

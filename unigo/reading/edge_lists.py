@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from unigo.reading.cells import as_numbers, filled, is_list
+from unigo.reading.cells import are_numbers, as_numbers, filled, is_list, text_of
 from unigo.reading.codes import Missing, labelled_ids
 from unigo.reading.dates import EPOCH_FROM, are_dates
 from unigo.reading.edges import STARTS, Edges, attribute_roles, with_attributes
@@ -13,9 +13,10 @@ from unigo.reading.layouts import OPINION_ROLES
 from unigo.reading.nominations import NAMED, is_nomination, targets_of, waves_in_headings
 from unigo.reading.tables import Names, Roles, Table, plain, with_names
 
+LONG_ID = 10**13  # a first column of larger numbers holds accounts' ids, and not milliseconds
 END_ROLES = {
     "source": "source sourceid src from fromid fromnodeid follower followerid ego egoid".split()
-    + "nominator sender node1 user1 tail i".split(),
+    + "nominator chooser sender node1 user1 tail i".split(),
     "target": "target targets targetid dst to toid tonodeid followee alter alterid".split()
     + "receiver node2 user2 head j".split(),
 }
@@ -50,6 +51,8 @@ def from_list(table: Table, directed: bool | None, names: Names, missing: Missin
         table = table.with_header()
     table = table.without_empty_rows()
     found = _find_columns(table, roles, names) if table.header else _by_position(table)
+    if names.get("tie_time", True) is None:
+        found.pop("tie_time", None)
     named = _nomination_columns(table, found, names)
     columns = named or [found["target"]]
     if len(columns) > 1:  # a row is a person, so their other columns are not about one tie
@@ -57,16 +60,30 @@ def from_list(table: Table, directed: bool | None, names: Names, missing: Missin
         found = {role: i for role, i in found.items() if role in kept and role != "target"}
 
     ties, nodes = _ends(table, found["source"], columns, missing, is_named=bool(named))
-    # People are asked whom they name now, so what they say replaces what they said before.
-    is_start = (
-        "tie_time" in found and table.header and plain(table.header[found["tie_time"]]) in STARTS
-    )
-    are_waves = bool(named) and not (is_start or "tie_end" in found or "tie_time" in names)
+    is_directed = bool(named) if directed is None else directed
+    edges = Edges(table, "a list", [nodes, *_codes_of(table, nodes)], ties, is_directed)
     if named:
         table.use("people named in", named)
-    is_directed = bool(named) if directed is None else directed
-    edges = Edges(table, "a list", [nodes], ties, is_directed, are_waves)
+        # People say whom they name now, so a time is a wave, unless it is headed as a start.
+        is_start = "tie_time" in found and plain(table.header[found["tie_time"]]) in STARTS
+        are_waves = not (is_start or "tie_end" in found or "tie_time" in names)
+        is_pairwise = len(named) == 1 and plain(table.header[found["source"]]).startswith("ego")
+        has_one_row = table.cells[found["source"]].is_unique
+        is_timed = len(named) > 1 and not {"tie_time", "tie_wave"}.isdisjoint(found)
+        is_by_person = is_timed or (has_one_row and not is_pairwise)
+        edges = replace(edges, are_waves=are_waves, is_by_person=is_by_person)
     return with_attributes(edges, found, names, missing)
+
+
+def _codes_of(table: Table, nodes: pd.Index) -> list[pd.Index]:
+    """The codes of nodes that are named by value labels, if each has one and the same code."""
+    pairs = {(label, code) for labels in table.labels.values() for code, label in labels.items()}
+    named = pd.Series([code for _, code in pairs], [label for label, _ in pairs], object)
+    named = named[named.index.isin(nodes)]
+    if named.empty or len(named) != len(nodes) or not named.index.is_unique:
+        return []
+    codes = pd.Index(text_of(named[nodes]).str.removesuffix(".0"))
+    return [codes] if codes.is_unique and not are_numbers(nodes) else []
 
 
 def _find_columns(table: Table, roles: Roles, names: Names) -> dict[str, int]:
@@ -106,7 +123,8 @@ def _by_position(table: Table) -> dict[str, int]:
     """Source, target and weight, in that order. A first or last column of dates is the time."""
     columns = list(table.cells) or [0, 1]
     found = {}
-    if len(columns) > 2 and _holds_times(table.cells[0]) and not _holds_times(table.cells[1]):
+    has_time_first = len(columns) > 2 and _holds_times(table.cells[0], largest=LONG_ID)
+    if has_time_first and not _holds_times(table.cells[1]):
         # SocioPatterns' order, in which any further columns are the two people's classes.
         return {"source": 1, "target": 2, "tie_time": 0}
     if len(columns) > 2 and _holds_times(table.cells[columns[-1]]):
@@ -120,9 +138,10 @@ def _by_position(table: Table) -> dict[str, int]:
     return dict(zip(["source", "target", "weight"], columns, strict=False)) | found
 
 
-def _holds_times(column: pd.Series) -> bool:
+def _holds_times(column: pd.Series, largest: float = np.inf) -> bool:
     head = column.head(100)
-    return bool(are_dates(head).any() or (as_numbers(head) >= 5 * EPOCH_FROM).all())
+    values = as_numbers(head)
+    return bool(are_dates(head).any() or ((values >= 5 * EPOCH_FROM) & (values < largest)).all())
 
 
 def _ends(

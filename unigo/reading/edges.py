@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from unigo.reading.cells import is_blank, numbers, text_of
-from unigo.reading.codes import Missing, answered
+from unigo.reading.codes import Missing, answered, coded_times
 from unigo.reading.dates import are_dates
-from unigo.reading.headings import WAVE_WORDS
+from unigo.reading.headings import WAVE_WORDS, parse_heading
 from unigo.reading.layouts import OPINION_ROLES
 from unigo.reading.tables import Names, Table, plain, with_names
 
@@ -28,11 +28,11 @@ ATTRIBUTE_ROLES = {
     "weight": "weight weights w strength count value".split(),
     "tie_wave": [*WAVES, "surveywave"],
     "tie_time": [*OPINION_ROLES["time"], *STARTS, "when", "ts", "unixtime"],
-    "tie_end": _with_units("end stop until terminus dissolved ended last to validto"),
+    "tie_end": _with_units("end stop until terminus finish dissolved broken ended last to validto"),
     "sign": "sign polarity valence rating sentiment linksentiment trust vote".split(),
 }
 # Words in the headings of other columns that may say when a tie counts.
-TIME_WORDS = r"(?<![a-z])(start|stop|end|since|until|wave|timeset|interval|spells|slices)(?![a-z])"
+TIME_WORDS = set("start stop end since until duration wave timeset interval spells slices".split())
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class Edges:
     names: each way in which the nodes are named, the likeliest first.
     are_waves: whether the ties of each `start` replace those before.
     is_end_open: whether a tie has ceased at its `end`, and does not last through it.
+    is_by_person: whether a row is a person's, so that its other columns are not about one tie.
     """
 
     table: Table
@@ -53,6 +54,7 @@ class Edges:
     directed: bool
     are_waves: bool = False
     is_end_open: bool = False
+    is_by_person: bool = False
 
     @property
     def nodes(self) -> pd.Index:
@@ -91,7 +93,7 @@ def with_attributes(edges: Edges, found: dict[str, int], names: Names, missing: 
         ties["weight"] = _weights(table, found["weight"], missing)[rows]
     for role, name in ("tie_wave", "start"), ("tie_time", "start"), ("tie_end", "end"):
         if role in found and not is_blank(table.cells[found[role]].drop_duplicates()).all():
-            ties[name] = table.cells[found[role]].array[rows]
+            ties[name] = coded_times(table, found[role]).array[rows]
 
     directed = edges.directed
     for column in table.find({"type": ["type"]}).values():  # Gephi's, for each edge
@@ -106,9 +108,9 @@ def with_attributes(edges: Edges, found: dict[str, int], names: Names, missing: 
             table.used.add(column)
 
     table.use(", ".join(found), found.values())
-    unused = table.report_unused("edge")
-    if "tie_time" not in names and "tie_end" not in names:
-        _check_no_times_left(table, unused, has_times="start" in ties)
+    has_own_times = "tie_time" in names or "tie_end" in names
+    if table.header and not has_own_times and not edges.is_by_person:
+        _check_no_times_left(table, found)
     is_end_open = "tie_end" in found and "terminus" in plain(table.header[found["tie_end"]])
     return replace(
         edges,
@@ -130,16 +132,21 @@ def _weights(table: Table, column: int, missing: Missing) -> np.ndarray:
     return weights
 
 
-def _check_no_times_left(table: Table, unused: list[int], has_times: bool) -> None:
+def _check_no_times_left(table: Table, found: dict[str, int]) -> None:
     """Ties whose times were dropped would count for ever, and backtests would see the future."""
-    for i in unused if table.header else []:
+    has_start = "tie_time" in found and plain(table.header[found["tie_time"]]) in STARTS
+    has_times = not {"tie_time", "tie_wave"}.isdisjoint(found)
+    lacks_times = "tie_end" not in found and (has_start or not has_times)
+    for i in table.others(table.used):
         name = table.header[i]
         column = table.cells[i]
-        is_named_so = re.search(TIME_WORDS, str(name).lower()) and not is_blank(column).all()
-        holds_dates = not has_times and are_dates(column.head(100)).mean() > 0.5
-        if is_named_so or holds_dates:
+        heading = parse_heading(name)
+        is_wave = heading.kind in ("wave", "year", "date") and not heading.question
+        is_named_so = is_wave or TIME_WORDS.intersection(re.findall("[a-z]+", str(name).lower()))
+        holds_dates = lacks_times and are_dates(column.head(100)).mean() > 0.5
+        if holds_dates or (is_named_so and not is_blank(column).all()):
             raise table.error(
-                f"the column {name!r} may say when each tie counts; give ties a start and an end "
-                f"in two columns, or pass columns={{'tie_time': {name!r}}} (or 'tie_wave' or "
-                "'tie_end'), or None there if ties always count"
+                f"the column {name!r} may say when each tie counts; give ties a start and an end, "
+                f"or pass columns={{'tie_time': {name!r}}} (or 'tie_wave' or 'tie_end'), or "
+                "columns={'tie_end': None} to leave it out"
             )

@@ -14,10 +14,10 @@ WAVE_WORDS = "wave|round|sweep|welle"
 _UNITS = f"{WAVE_WORDS}|visit|follow[-_ ]?up|fu|time|step|period|day|week|month|year|[wt]"
 # Words for waves, in the order of time. Numbered waves rank with the second lot.
 STAGES = (
-    "base(?:line)?|bl|pre(?:[-_ ]?test)?|before|initial|intake|first",
-    "mid(?:line|term)?|during|second|third|fourth|spring|summer|autumn|fall|winter",
+    "base(?:line)?|bl|pre(?:[-_ ]?test)?|before|initial|intake",
+    "mid(?:line|term)?|during|spring|summer|autumn|fall|winter",
     "post(?:[-_ ]?test)?|after",
-    "follow[-_ ]?up|final|endline|exit|last",
+    "follow[-_ ]?up|final|endline|exit",
 )
 _STAGES = "|".join(STAGES)
 # Each kind of time, the surest first. The group `time` is the time itself.
@@ -82,7 +82,7 @@ def questions(table: Table, columns: list[int]) -> dict[str, dict[int, Heading]]
         if len(waves) > 1 or not question:
             # A first wave is often headed `baseline`, or by the question alone.
             bare = [i for i in headings if question and headings[i] == Heading(question)]
-            waves |= dict.fromkeys(bare, Heading(question, "stage", "first"))
+            waves |= dict.fromkeys(bare, Heading(question, "stage", "baseline"))
             found[question] = waves | staged.get("", {})
     return found or {question: waves for question, waves in staged.items() if len(waves) > 1}
 

@@ -60,6 +60,7 @@ def from_matrix(
     table: Table, matrix: Any, kind: str, names: list[pd.Index], missing: Missing
 ) -> Edges:
     """A matrix is directed unless it is symmetric."""
+    table.used.update(table.cells)
     matrix = sparse.csr_array(matrix, dtype=float, copy=True)
     weights = pd.Series(matrix.data)
     weights = leave_out(table, weights, is_stray_code(weights, missing), "ties").fillna(0)

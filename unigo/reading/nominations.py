@@ -11,9 +11,11 @@ from unigo.reading.codes import Missing, labelled_ids
 from unigo.reading.headings import parse_heading
 from unigo.reading.tables import Table, plain
 
-NAMED = "friend alter nominee nomination followee following follows peer advisor adviser".split()
-ORDINALS = "first", "second", "third", "fourth"
-_NOMINATION = rf"(best|close)?(({'|'.join(NAMED)})s?\d*(id|name)?s?\d*|(f|fr|bf|nom|choice)\d+)"
+NAMED = "friend alter nominee nomination nominated named chosen followee following follows".split()
+_NOMINATION = (
+    rf"(best|close|first|second|third)*({'|'.join(NAMED)})(s|[a-f]|\d*)(id|name)?s?\d*"
+    r"|(f|fr|bf|nom|choice)\d+"
+)
 
 
 def is_nomination(name: Any) -> bool:
@@ -33,14 +35,13 @@ def waves_in_headings(table: Table, columns: list[int]) -> dict[str, list[Any]]:
     if all(is_wave):
         return {"start": [heading.time for heading in headings]}
     numbers = [re.findall(r"\d+", str(table.header[i])) for i in columns]
+    if all(len(each) == 1 and len(each[0]) == 2 and "0" not in each[0] for each in numbers):
+        numbers = [list(each[0]) for each in numbers]  # friend11, friend12, friend21…
     if all(len(each) == 2 for each in numbers):
         firsts, seconds = np.array(numbers, int).T
         if len(set(firsts)) > 1 and len(set(seconds)) > 1:
             return {"start": list(seconds), "other start": list(firsts)}
-    has_stages = any(
-        each.kind == "stage" and each.time.lower() not in ORDINALS for each in headings
-    )
-    if any(is_wave) or has_stages:
+    if any(is_wave) or any(each.kind == "stage" for each in headings):
         raise table.error(
             f"the headings {table.headings(columns):.200} do not each give a wave's number; head "
             "them like friend1_w2, or pass a table for each wave"

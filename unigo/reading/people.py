@@ -16,17 +16,12 @@ from unigo.reading.tables import Names, Table, plain, with_names
 
 
 def read_people(
-    source: Any,
-    nodes: pd.Index,
-    names: Names,
-    missing: Missing,
-    encoding: str,
-    taken: set[str] | None,
+    source: Any, nodes: pd.Index, others: list[Table], names: Names, missing: Missing, encoding: str
 ) -> tuple[pd.DataFrame, Table]:
     """The attributes of `nodes`, in their order, and the table that they came from.
 
-    If that table also holds the opinions or the ties, `taken` has the headings that those used.
-    Its attributes are then the other columns that are the same at every wave.
+    If it is also one of the `others`, which hold the opinions and the ties, its attributes are
+    the columns that those left, and that are the same at every wave.
     """
     if isinstance(source, pd.Series):
         source = source.to_frame()
@@ -35,28 +30,28 @@ def read_people(
     table = table.with_header() if table.is_text else table
     table = table.without_empty_rows()
     known = pd.Index(nodes.map(str))
+    if table.is_text and table.header[0] in known and plain(table.header[0]) not in usual:
+        raise table.error("its first row is a person's; start with a header, such as id,sex,age")
     column, users = _users(table, known, usual, missing)
     has_user = users.isin(known).to_numpy()
     table.read_as["people left out, with no posts or ties"] = first_few(users[~has_user].unique())
     table.notes["users missing from people"] = int((~known.isin(users)).sum())
 
     columns = [i for i in table.others([column]) if table.header and plain(table.header[i])]
-    if taken is not None:
-        repeated = [i for waves in questions(table, columns).values() for i in waves]
-        columns = [i for i in columns if i not in repeated and plain(table.header[i]) not in taken]
-        columns = [i for i in columns if not is_nomination(table.header[i])]
+    if taken := table.used_in(others):
+        taken |= {i for waves in questions(table, columns).values() for i in waves}
+        columns = [i for i in columns if i not in taken and not is_nomination(table.header[i])]
     attributes = {}
     for i in columns:
         values = _attribute(table, i, missing)[has_user]
         by_user = values.groupby(users[has_user].to_numpy())
         differs = values.notna() & (values != by_user.transform("first"))
-        if taken is None:
+        if not taken:
             problem = f"this person's {table.header[i]} is {{}}, and differs in an earlier row"
             table.refuse(differs, values, f"{problem}; give each person one row")
         if not differs.any():
             attributes[i] = by_user.first().reindex(known).set_axis(nodes)
     table.used.update([column, *attributes])
-    table.report_unused("people's")
     people = pd.DataFrame(attributes, nodes).rename(columns=lambda i: table.header[i])
     if not people.columns.is_unique:
         raise table.error("two of its columns have the same heading; head them apart")

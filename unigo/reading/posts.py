@@ -8,7 +8,7 @@ import pandas as pd
 
 from unigo.reading.answers import Coding, shared_labels
 from unigo.reading.cells import filled, ids, text_of
-from unigo.reading.codes import in_labels, is_stray_code, labelled_ids, leave_out
+from unigo.reading.codes import coded_times, in_labels, is_stray_code, labelled_ids, leave_out
 from unigo.reading.dates import parse_times
 from unigo.reading.files import load_table
 from unigo.reading.headings import ask_for_waves, questions, wave_times
@@ -71,6 +71,8 @@ def read_posts(
         raise table.lacks(lacking)
     if found:  # or else a row's place is its label, and an empty one is silence
         table = table.without_empty_rows()
+    if "time" in found and layout != "per-person":
+        table.cells[found["time"]] = coded_times(table, found["time"])
     if "topic" in found:
         table = _of_topic(table, found["topic"], topic)
         topic = None
@@ -196,9 +198,16 @@ def _from_people(
 
 def _waves_of_topic(table: Table, columns: list[int], topic: Any) -> pd.Series:
     """The time of each column of the chosen question, or of the only one."""
-    asked = questions(table, [i for i in columns if not is_nomination(table.header[i])])
+    asked = questions(table, columns)
+    if topic is None:  # friends' columns are no topic, unless there is nothing else
+        asked = (
+            questions(table, [i for i in columns if not is_nomination(table.header[i])]) or asked
+        )
     if not asked:
         raise ask_for_waves(table, columns)
+    timed = [each for each in asked if any(wave.is_surely_time for wave in asked[each].values())]
+    if topic is None and timed == [""]:  # beside wave1 and wave2, parent1 and parent2 are no waves
+        topic = ""
     chosen = [each for each in asked if topic is None or plain(each) == plain(topic)]
     chosen = chosen or [each for each in asked if is_topic(each, topic)]
     if len(chosen) != 1:
@@ -231,9 +240,6 @@ def _posts(
     coding: Coding,
 ) -> Posts:
     """The posts whose opinions are in `columns`, row by row."""
-    table.report_unused("opinion")
-    if times.name in table.labels:
-        table.read_as["times read as codes, not labels"] = table.headings([times.name])
     answers = table.cells[columns]
     for i in sorted(set(columns) & {*table.labels, *table.declared_missing}):
         answers[i] = coding.without_labelled_gaps(table, i)

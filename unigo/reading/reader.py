@@ -82,8 +82,10 @@ def read(
         raise ValueError("the mapping from times to graphs is empty")
 
     try:
+        # In a mapping, the keys alone say when a tie counts.
+        roles = names | {"tie_time": None} if isinstance(edges, Mapping) else names
         graphs = [
-            read_edges(each, directed, names, coding.missing, encodings[0]) for each in sources
+            read_edges(each, directed, roles, coding.missing, encodings[0]) for each in sources
         ]
         known = {str(node) for graph in graphs for ids in graph.names for node in ids}
         options = {"topic": topic, "layout": layout, "dayfirst": dayfirst}
@@ -103,13 +105,12 @@ def read(
     ties = _ties(maker, edges, graphs, ties_last)
     is_fixed = not isinstance(edges, Mapping) and {"start", "end"}.isdisjoint(graphs[0].ties)
 
-    tables = [*(graph.table for graph in graphs), posts.table]
+    tables = [("edge", graph.table) for graph in graphs] + [("opinion", posts.table)]
     attributes = pd.DataFrame()
     if people is not None:
-        is_shared = any(_is_same(people, source) for source in (*sources, opinions))
-        taken = _headings_used(tables) if is_shared else None
-        attributes, table = read_people(people, nodes, names, coding.missing, encodings[2], taken)
-        tables.append(table)
+        others = [table for _, table in tables]
+        attributes, table = read_people(people, nodes, others, names, coding.missing, encodings[2])
+        tables.append(("people's", table))
     labels = {float(code): word for code, word in posts.labels.items()}
     return Panel(
         values,
@@ -119,7 +120,7 @@ def read(
         line.step,
         scale,
         name=Path(opinions).name if isinstance(opinions, str | PathLike) else "your data",
-        notes=dict(sum((table.notes for table in tables), Counter())),
+        notes=dict(sum((table.notes for _, table in tables), Counter())),
         given_directed=any(graph.directed for graph in graphs),
         changes=None if is_fixed else ties,
         read_as=_read_as(tables),
@@ -169,11 +170,13 @@ def _content(table: Any, names: Names) -> str | None:
     first, *others = table.first_row or [""]
     headings = [parse_heading(name) for name in others if not is_nomination(name)]
     waves = sum(each.is_surely_time and each.kind != "number" for each in headings)
+    numbered = sum(each.kind == "number" for each in headings)
     roles = table.names(with_names(OPINION_ROLES, names))
     if names_ends(table, names):
         return "both" if waves > 1 or len(roles) > 2 else "edges"
     is_wide = plain(first) in OPINION_ROLES["time"]
-    return "opinions" if len(others) > 1 and (len(roles) > 1 or waves > 1 or is_wide) else None
+    is_per_person = waves > 1 or ("user" in roles and numbered > 1)
+    return "opinions" if len(others) > 1 and (len(roles) > 1 or is_wide or is_per_person) else None
 
 
 def _ties(maker: TieMaker, edges: Any, graphs: list[Edges], ties_last: int | None) -> Ties:
@@ -211,21 +214,13 @@ def _average(
     return values.reshape(shape)
 
 
-def _is_same(source: Any, other: Any) -> bool:
-    if isinstance(source, str | PathLike) and isinstance(other, str | PathLike):
-        return Path(source).expanduser().resolve() == Path(other).expanduser().resolve()
-    return source is other
-
-
-def _headings_used(tables: list[Table]) -> set[str]:
-    return {plain(name) for each in tables for i, name in enumerate(each.header) if i in each.used}
-
-
-def _read_as(tables: list[Table]) -> dict[str, str]:
-    """How the tables were read. Where those of several waves differ, each reading is given."""
+def _read_as(tables: list[tuple[str, Table]]) -> dict[str, str]:
+    """How the tables were read, and every column that was not. Waves' tables may differ."""
     rows: dict[str, dict[str, None]] = {}
-    for table in tables:
-        for row, text in table.read_as.items():
+    for content, table in tables:
+        used = table.used | table.used_in([other for _, other in tables])
+        unused = {f"{content} columns not used": table.headings(table.others(used))}
+        for row, text in (table.read_as | unused).items():
             if text:
                 rows.setdefault(row, {})[text] = None
     return {row: "; ".join(texts) for row, texts in rows.items()}

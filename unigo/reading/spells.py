@@ -26,12 +26,6 @@ class TieMaker:
 
     def of_graphs(self, times: list, graphs: list[Edges]) -> Ties:
         """Each graph replaces the one before."""
-        for edges in graphs:
-            if {"start", "end"} & set(edges.ties):
-                raise edges.table.error(
-                    "its edges have times of their own, besides the mapping's; pass it alone, or "
-                    "pass columns={'tie_time': None}"
-                )
         table = Table(pd.DataFrame(), "the times of the graphs")
         parsed, steps = self._place(table, pd.Series(times, range(1, len(times) + 1)))
         in_order = [i for i in parsed.argsort() if steps[i] < self.line.steps]

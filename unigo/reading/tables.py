@@ -17,7 +17,9 @@ Names = Mapping[str, Any]  # the same, as the user says: a name, a list, or None
 INDEX = -1  # a DataFrame's index, as a column number
 SKIPPED = "titles, comments and empty rows"
 # Names that often mean something else. Each yields to the names before it, and to all others.
-VAGUE_NAMES = "id name from to head tail i j recordeddate emailaddress".split()
+VAGUE_NAMES = (
+    "id pupil student name emailaddress round sweep recordeddate from to head tail i j".split()
+)
 
 
 @dataclass(frozen=True)
@@ -122,11 +124,10 @@ class Table:
         self.used.update(columns)
         self.read_as[what] = self.headings(columns)
 
-    def report_unused(self, content: str) -> list[int]:
-        """Name in the summary every column that was not used."""
-        unused = self.others(self.used)
-        self.read_as[f"{content} columns not used"] = self.headings(unused)
-        return unused
+    def used_in(self, tables: Iterable["Table"]) -> set[Any]:
+        """The columns used by those tables that are this one again, as when one file holds all."""
+        same = [table for table in tables if self.header and table.header == self.header]
+        return {i for table in same for i in table.used}
 
     def headings(self, columns: Iterable[int]) -> str:
         """Columns by their names, or else by their numbers."""
