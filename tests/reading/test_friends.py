@@ -46,6 +46,7 @@ def test_a_wave_lasts_until_the_next_that_was_asked(read):
         "id,friend1,friend2\na,b,c\nb,NA,NA\nc,NA,a\n",
         "Schüler;Friend 1;Friend 2;age\na;b;c;13\nc;a;;14\n",
         "ego,alter_1,alter_2,value\na,b,c,-3\nc,a,a,x\n",
+        "friend2,friend1,id\nc,b,a\n,a,c\n",
         "pupil,f1,f2\na,b,c\nc,a,\n",
         "id,best_friend,friend2\na,b,c\nc,a,\n",
         'id,friends\na,"b, c"\nb,\nc,a\n',
@@ -171,6 +172,21 @@ def test_spells_and_waves_match_a_plain_loop(rows):
         assert set(waves.graph_at(step).edges) == named
 
 
+def test_a_file_for_each_wave_may_name_its_wave_in_its_headings():
+    ties = {w: pd.DataFrame({"id": [0], f"friend1_w{w}": w, f"friend2_w{w}": 3}) for w in (1, 2)}
+    assert history(unigo.read(ties, pd.DataFrame(np.zeros((3, 4))))) == [
+        [],
+        ["01", "03"],
+        ["02", "03"],
+    ]
+
+
+def test_following_since_a_time_is_no_wave_but_naming_in_a_year_is(read):
+    rows = "\na,b,1\nb,c,2\n"
+    assert history(read("follower,followee,timestamp" + rows, POSTS))[1] == ["ab", "bc"]
+    assert history(read("ego,alter,year" + rows, POSTS))[1] == ["bc"]
+
+
 def test_a_mapping_overrules_and_names_the_times_in_its_graphs():
     panel = unigo.read({0: nx.Graph([(0, 1, {"start": 1})])}, pd.DataFrame(np.zeros((3, 2))))
     assert history(panel) == [["01"]] * 3 and panel.summary()["edge columns not used"] == "start"
@@ -189,7 +205,7 @@ def test_one_file_may_hold_the_answers_the_friends_and_the_people(tmp_path):
     [
         ("0 1 10\n9 0 10\n10 10 0\n", [9, 10]),
         ("10 1 10\n0 10 0\n0 0 10\n", [10]),
-        ("0 11 1\n0 0 0\n0 0 0\n", [10]),
+        ("0 11 1\n9 0 0\n10 0 0\n", [9, 10]),
         ("0 1 9\nNA 0 0\n0 0 0\n", [9]),
     ],
 )

@@ -237,6 +237,7 @@ def test_repeats_loops_and_blanks_are_counted(read):
         ({"posts": "id,w1,w2\na,0,1\nb,1,1\nMean,0.5,1\n"}, "'Mean' looks like no user"),
         ({"edges": "a,1,0.5\n", "posts": EDGES}, "these look swapped"),
         ({"edges": "1,2\n2,3\n", "posts": "pid,1,2,3\n1,0,1,1\n2,1,1,0\n"}, "layout='per-person'"),
+        ({"edges": "ego,alter\na,b\nTotal,\n"}, "edges.csv: 'Total' looks like no user"),
         ({"topic": "guns"}, "no column for the topic"),
     ],
 )

@@ -10,7 +10,7 @@ from unigo.reading.tables import Table
 from unigo.storage import atomic
 
 BLANK = r"|na|n/a|nan|null|none|[-.]|#(?:n/a|div/0!|value!|ref!|name\?|num!|null!)"
-NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"
 
 

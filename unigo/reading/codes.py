@@ -131,4 +131,6 @@ def labelled_ids(table: Table, i: int, role: str, missing: Missing, others: Any 
             is_shared = column.notna() & named.duplicated() & ~column.duplicated()
             table.refuse(is_shared, named, f"two {role}s are labelled {{}}; label them apart")
             column = named
-    return ids_or_gaps(table, column.mask(column == "") if "" in column.array else column, role)
+    if not pd.api.types.is_numeric_dtype(column) and (is_nobody := column == "").any():
+        column = column.mask(is_nobody)
+    return ids_or_gaps(table, column, role)

@@ -1,5 +1,6 @@
 """Edges from a table: a row for each edge, or for each person with those whom they name."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -36,11 +37,14 @@ def header_roles(names: Names) -> Roles:
 def names_ends(table: Table, names: Names) -> bool:
     """Whether the first row is a header that names a source and a target, or people named."""
     first = table.first_row
-    has_ends = len(table.names(with_names(END_ROLES, names))) == 2
-    if not table.header and table.cells.iloc[1:200].isin(list(filter(None, first))).any(axis=None):
-        return {"source", "target"} <= set(map(plain, first))  # or else they are ids, as i and j
-    is_named = list(map(is_nomination, first))
-    return has_ends or (any(is_named) and not is_named[0])
+    if not table.header:  # such names as i, j and f1 are ids if they occur again
+        below = set(table.cells.iloc[1:200].to_numpy().ravel())
+        first = [n for n in first if not (n in below and re.fullmatch(r"[ij]|\w+\d", str(n)))]
+    headed = replace(table, header=first or [""])
+    if len(headed.names(with_names(END_ROLES, names))) == 2:
+        return True
+    has_user = "user" in headed.names(with_names(OPINION_ROLES, names))
+    return any(map(is_nomination, first)) and (has_user or not is_nomination(first[0]))
 
 
 def from_list(table: Table, directed: bool | None, names: Names, missing: Missing) -> Edges:
@@ -51,28 +55,37 @@ def from_list(table: Table, directed: bool | None, names: Names, missing: Missin
         table = table.with_header()
     table = table.without_empty_rows()
     found = _find_columns(table, roles, names) if table.header else _by_position(table)
-    if names.get("tie_time", True) is None:
+    if not roles["tie_time"]:
         found.pop("tie_time", None)
-    named = _nomination_columns(table, found, names)
-    columns = named or [found["target"]]
-    if len(columns) > 1:  # a row is a person, so their other columns are not about one tie
-        kept = {"source", "tie_wave", "tie_time", *names}
-        found = {role: i for role, i in found.items() if role in kept and role != "target"}
+    if named := _nomination_columns(table, found, names):
+        return _from_nominations(table, found, named, names, missing)
+    edges = _edges(table, found["source"], [found["target"]], missing, is_named=False)
+    return with_attributes(replace(edges, directed=bool(directed)), found, names, missing)
 
-    ties, nodes = _ends(table, found["source"], columns, missing, is_named=bool(named))
-    is_directed = bool(named) if directed is None else directed
-    edges = Edges(table, "a list", [nodes, *_codes_of(table, nodes)], ties, is_directed)
-    if named:
-        table.use("people named in", named)
-        # People say whom they name now, so a time is a wave, unless it is headed as a start.
-        is_start = "tie_time" in found and plain(table.header[found["tie_time"]]) in STARTS
-        are_waves = not (is_start or "tie_end" in found or "tie_time" in names)
-        is_pairwise = len(named) == 1 and plain(table.header[found["source"]]).startswith("ego")
-        has_one_row = table.cells[found["source"]].is_unique
-        is_timed = len(named) > 1 and not {"tie_time", "tie_wave"}.isdisjoint(found)
-        is_by_person = is_timed or (has_one_row and not is_pairwise)
-        edges = replace(edges, are_waves=are_waves, is_by_person=is_by_person)
-    return with_attributes(edges, found, names, missing)
+
+def _from_nominations(
+    table: Table, found: dict[str, int], named: list[int], names: Names, missing: Missing
+) -> Edges:
+    """Each person listens to those whom they name, in the columns `named`."""
+    table.use("people named in", named)
+    edges = _edges(table, found["source"], named, missing, is_named=True)
+    if "tie_time" not in names and (waves := waves_in_headings(table, named)):
+        ties = edges.ties.assign(**{name: waves[name][edges.ties.column] for name in waves})
+        edges = replace(edges, ties=ties, are_waves=True)
+
+    # A row that names several is all of one person's friends, and replaces their earlier row.
+    has_several = len(edges.ties) > len(table.cells) or isinstance(names.get("target"), list)
+    if has_several:
+        kept = {"source", "tie_wave", "tie_time", *names}  # the rest is not about one tie
+        found = {role: i for role, i in found.items() if role in kept}
+    time = plain(table.header[found["tie_time"]]) if "tie_time" in found else None
+    if "tie_time" not in names and time not in STARTS and (has_several or time == "year"):
+        edges = replace(edges, are_waves=True)
+
+    is_ego = plain(table.header[found["source"]]).startswith("ego")
+    has_one_row = table.cells[found["source"]].is_unique and (has_several or not is_ego)
+    is_by_person = has_one_row or (has_several and (time is not None or "tie_wave" in found))
+    return with_attributes(edges, found, names, missing, check_times=not is_by_person)
 
 
 def _codes_of(table: Table, nodes: pd.Index) -> list[pd.Index]:
@@ -112,8 +125,7 @@ def _nomination_columns(table: Table, found: dict[str, int], names: Names) -> li
     named = [i for i, name in enumerate(table.header) if is_nomination(name)]
     if "target" in found:
         is_nominated = found["target"] in named and found["source"] not in named
-        is_by_namer = table.header and plain(table.header[found["source"]]) in ("ego", "follower")
-        return [found["target"]] if is_nominated or is_by_namer else []
+        return [found["target"]] if is_nominated else []
     if not named or "target" in names:
         raise ValueError(f"{table.lacks(['target'])}, or a list of names if people name several")
     return named
@@ -144,15 +156,16 @@ def _holds_times(column: pd.Series, largest: float = np.inf) -> bool:
     return bool(are_dates(head).any() or ((values >= 5 * EPOCH_FROM) & (values < largest)).all())
 
 
-def _ends(
+def _edges(
     table: Table, source: int, columns: list[int], missing: Missing, is_named: bool
-) -> tuple[pd.DataFrame, pd.Index]:
-    """The source and target of each edge, under its row's position, and the nodes that they index.
+) -> Edges:
+    """An edge to each target in `columns`, under its row's position.
 
     Someone who names nobody has an edge to NOBODY, which keeps them and their wave.
     """
     if table.cells.empty:
-        return pd.DataFrame({"source": [], "target": []}, dtype=np.int32), pd.Index([])
+        ties = pd.DataFrame(columns=["source", "target", "column"], dtype=np.int32)
+        return Edges(table, "a list", [pd.Index([])], ties, is_named)
     filled(table, table.cells[source], "source")
     if not is_named and not any(map(is_list, table.cells[columns[0]].head(100))):
         filled(table, table.cells[columns[0]], "target")
@@ -167,6 +180,6 @@ def _ends(
     rows = targets[0].index.append([each.index for each in targets[1:]])
     ties = pd.DataFrame({"source": positions[rows], "target": positions[len(sources) :]}, rows)
     if is_named:
-        for name, waves in waves_in_headings(table, columns).items():
-            ties[name] = np.repeat(waves, [len(each) for each in targets])
-    return ties, pd.Index(nodes.tolist(), tupleize_cols=False)
+        ties["column"] = np.repeat(range(len(columns)), [len(each) for each in targets])
+    nodes = pd.Index(nodes.tolist(), tupleize_cols=False)
+    return Edges(table, "a list", [nodes, *_codes_of(table, nodes)], ties, is_named)

@@ -44,7 +44,6 @@ class Edges:
     names: each way in which the nodes are named, the likeliest first.
     are_waves: whether the ties of each `start` replace those before.
     is_end_open: whether a tie has ceased at its `end`, and does not last through it.
-    is_by_person: whether a row is a person's, so that its other columns are not about one tie.
     """
 
     table: Table
@@ -54,7 +53,6 @@ class Edges:
     directed: bool
     are_waves: bool = False
     is_end_open: bool = False
-    is_by_person: bool = False
 
     @property
     def nodes(self) -> pd.Index:
@@ -72,10 +70,12 @@ def attribute_roles(names: Names) -> dict[str, set[str]]:
     return roles
 
 
-def with_attributes(edges: Edges, found: dict[str, int], names: Names, missing: Missing) -> Edges:
+def with_attributes(
+    edges: Edges, found: dict[str, int], names: Names, missing: Missing, check_times: bool = True
+) -> Edges:
     """Add weights, times and directions from the table, whose rows `ties` is indexed by.
 
-    What the table says that a panel cannot hold is refused, and what is left over is named.
+    What a panel cannot hold is refused. With `check_times`, so is a leftover column of times.
     """
     table = edges.table
     if lacking := [role for role in ATTRIBUTE_ROLES if names.get(role) and role not in found]:
@@ -95,31 +95,34 @@ def with_attributes(edges: Edges, found: dict[str, int], names: Names, missing: 
         if role in found and not is_blank(table.cells[found[role]].drop_duplicates()).all():
             ties[name] = coded_times(table, found[role]).array[rows]
 
-    directed = edges.directed
-    for column in table.find({"type": ["type"]}).values():  # Gephi's, for each edge
-        types = text_of(table.cells[column]).str.lower().to_numpy()[rows]
-        if (types == "directed").any():
-            back = ties[types != "directed"].rename(
-                columns={"source": "target", "target": "source"}
-            )
-            ties = pd.concat([ties, back])
-            directed = True
-        if np.isin(types, ["directed", "undirected", "mutual"]).any():
-            table.used.add(column)
+    ties, has_directed = _by_type(table, ties, rows)
 
     table.use(", ".join(found), found.values())
     has_own_times = "tie_time" in names or "tie_end" in names
-    if table.header and not has_own_times and not edges.is_by_person:
+    if check_times and table.header and not has_own_times:
         _check_no_times_left(table, found)
     is_end_open = "tie_end" in found and "terminus" in plain(table.header[found["tie_end"]])
     return replace(
         edges,
         table=replace(table, cells=table.cells.head(1).astype(object)),  # to free the text
         ties=ties,
-        directed=directed,
+        directed=edges.directed or has_directed,
         are_waves="start" in ties and (edges.are_waves or "tie_wave" in found),
         is_end_open=is_end_open,
     )
+
+
+def _by_type(table: Table, ties: pd.DataFrame, rows: pd.Index) -> tuple[pd.DataFrame, bool]:
+    """Whether Gephi's Type calls any edge directed. If so, the others get a row for each way."""
+    for column in table.find({"type": ["type"]}).values():
+        types = text_of(table.cells[column]).str.lower()
+        if types.isin(["directed", "undirected", "mutual"]).any():
+            table.used.add(column)
+        is_directed = (types == "directed").to_numpy()[rows]
+        if is_directed.any():
+            back = ties[~is_directed].rename(columns={"source": "target", "target": "source"})
+            return pd.concat([ties, back]), True
+    return ties, False
 
 
 def _weights(table: Table, column: int, missing: Missing) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unigo.reading.cells import are_numbers, as_numbers, text_of
+from unigo.reading.cells import are_numbers, as_numbers, is_blank, text_of
 from unigo.reading.codes import is_listed
 from unigo.reading.dates import YEAR, are_dates
 from unigo.reading.headings import parse_heading, questions
@@ -33,7 +33,9 @@ def is_a_header(
     """Whether a file's first row is a header, and not data. `answers` are words that data holds."""
     first, *others = table.first_row or [""]
     are_years = all(re.fullmatch(YEAR, cell) for cell in others)
-    is_value = is_listed(others, answers) | [are_numbers([cell]) for cell in others]
+    is_value = (
+        is_listed(others, answers) | is_blank(others).to_numpy() | ~np.isnan(as_numbers(others))
+    )
     if first in known or are_dates([first]).all():
         named = table.names(roles)
         if len(named) >= 3 or ("time" in named and not is_value.all()):

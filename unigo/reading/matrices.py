@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from unigo.reading.cells import are_numbers, as_numbers, text_of
-from unigo.reading.codes import Missing, is_stray_code, leave_out
+from unigo.reading.codes import Missing, is_listed, is_stray_code, leave_out
 from unigo.reading.edges import Edges
 from unigo.reading.tables import Table
 
@@ -63,18 +63,10 @@ def from_matrix(
     table.used.update(table.cells)
     matrix = sparse.csr_array(matrix, dtype=float, copy=True)
     weights = pd.Series(matrix.data)
-    weights = leave_out(table, weights, is_stray_code(weights, missing), "ties").fillna(0)
     values = set(weights.unique()) - {0}
     if missing != [] and 1 in values and values <= {1, 2, *SIENA_CODES}:
-        if 10 in (missing or []):
-            weights = weights.replace(11, 1)
-            values.discard(11)
-        if codes := values & SIENA_CODES:
-            advised = sorted({10 if code == 11 else int(code) for code in codes})
-            raise table.error(
-                f"the matrix holds {sorted(map(int, codes))}, which RSiena uses as codes; pass "
-                f"missing={[*(missing or []), *advised]} for no tie, or missing=[] for weights"
-            )
+        weights = _without_siena_codes(table, weights, missing or [])
+    weights = leave_out(table, weights, is_stray_code(weights, missing), "ties").fillna(0)
     if (weights < 0).any():
         raise table.error(
             "the matrix has negative ties, and the rules know no foes; remove them, or list them "
@@ -86,3 +78,18 @@ def from_matrix(
     entries = matrix.tocoo() if directed else sparse.triu(matrix, format="coo")
     ties = pd.DataFrame({"source": entries.row, "target": entries.col, "weight": entries.data})
     return Edges(table, kind, names, ties, directed)
+
+
+def _without_siena_codes(table: Table, weights: pd.Series, missing: list[Any]) -> pd.Series:
+    """Such values may be weights too, so the user must list them. If 10 is a code, so is 11."""
+    is_code = is_listed(weights, missing) & weights.isin(SIENA_CODES)
+    weights = leave_out(table, weights, is_code, "ties")
+    if is_listed([10], missing).all():
+        weights = weights.replace(11, 1)
+    if codes := sorted(SIENA_CODES.intersection(weights.unique())):
+        advised = sorted({10 if code == 11 else int(code) for code in codes})
+        raise table.error(
+            f"the matrix holds {list(map(int, codes))}, which RSiena uses as codes; pass "
+            f"missing={[*missing, *advised]} for no tie, or missing=[] if they are weights"
+        )
+    return weights

@@ -25,7 +25,7 @@ def is_nomination(name: Any) -> bool:
     return bool(re.fullmatch(_NOMINATION, plain(question)))
 
 
-def waves_in_headings(table: Table, columns: list[int]) -> dict[str, list[Any]]:
+def waves_in_headings(table: Table, columns: list[int]) -> dict[str, np.ndarray]:
     """Each column's wave as "start", if the headings give waves.
 
     In `friend1_2` either number may be the wave, so the other one is given as "other start".
@@ -33,14 +33,14 @@ def waves_in_headings(table: Table, columns: list[int]) -> dict[str, list[Any]]:
     headings = [parse_heading(table.header[i]) for i in columns]
     is_wave = [each.is_surely_time and each.question and each.kind != "stage" for each in headings]
     if all(is_wave):
-        return {"start": [heading.time for heading in headings]}
+        return {"start": np.array([heading.time for heading in headings])}
     numbers = [re.findall(r"\d+", str(table.header[i])) for i in columns]
     if all(len(each) == 1 and len(each[0]) == 2 and "0" not in each[0] for each in numbers):
         numbers = [list(each[0]) for each in numbers]  # friend11, friend12, friend21…
     if all(len(each) == 2 for each in numbers):
         firsts, seconds = np.array(numbers, int).T
         if len(set(firsts)) > 1 and len(set(seconds)) > 1:
-            return {"start": list(seconds), "other start": list(firsts)}
+            return {"start": seconds, "other start": firsts}
     if any(is_wave) or any(each.kind == "stage" for each in headings):
         raise table.error(
             f"the headings {table.headings(columns):.200} do not each give a wave's number; head "

@@ -39,10 +39,10 @@ def read_posts(
     source: Any,
     known: set[str],
     coding: Coding,
-    *,
     names: Names,
     topic: Any,
     layout: str | None,
+    *,
     dayfirst: bool | None,
     encoding: str,
 ) -> Posts:

@@ -81,15 +81,16 @@ def read(
     if not sources:
         raise ValueError("the mapping from times to graphs is empty")
 
+    # In a mapping, the keys alone say when a tie counts.
+    edge_names = names | {"tie_time": None} if isinstance(edges, Mapping) else names
     try:
-        # In a mapping, the keys alone say when a tie counts.
-        roles = names | {"tie_time": None} if isinstance(edges, Mapping) else names
         graphs = [
-            read_edges(each, directed, roles, coding.missing, encodings[0]) for each in sources
+            read_edges(each, directed, edge_names, coding.missing, encodings[0]) for each in sources
         ]
         known = {str(node) for graph in graphs for ids in graph.names for node in ids}
-        options = {"topic": topic, "layout": layout, "dayfirst": dayfirst}
-        posts = read_posts(opinions, known, coding, names=names, encoding=encodings[1], **options)
+        posts = read_posts(
+            opinions, known, coding, names, topic, layout, dayfirst=dayfirst, encoding=encodings[1]
+        )
         scale = coding.scale_of(posts.table, posts.values, posts.labels)
         from_file = any(isinstance(source, str | PathLike) for source in (*sources, opinions))
         nodes, graphs, users = number_users(graphs, posts, coding.missing, from_file)

@@ -52,6 +52,9 @@ class TieMaker:
                 ends[has_start] = (first + min(lasting, 10**9)).clip(0, steps)
             elif edges.are_waves:
                 ends[has_start] = _until_next_wave(began, first, steps)
+                edges.table.notes["edges with no wave, which always count"] += int(
+                    (~has_start).sum()
+                )
         if "end" in edges.ties:
             has_end = _is_given(edges.ties.end)
             ends[has_end] = self._ends(edges, has_end).clip(0, steps)

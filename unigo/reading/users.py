@@ -49,10 +49,16 @@ def number_users(
                 "write them the same way in both"
             )
     _check_spellings(text, has_ties, has_posts)
-    if len(totals := text[~has_ties & text.str.fullmatch(TOTAL, case=False)]):
-        raise posts.table.error(f"{totals[0]!r} looks like no user; remove it, or give it a tie")
     graphs = [_renumbered(edges, nodes, place) for edges, place in zip(graphs, places, strict=True)]
+    for total in np.flatnonzero(text.str.fullmatch(TOTAL, case=False)):
+        if not any(_is_tied(edges.ties, total) for edges in graphs):
+            problem = f"{text[total]!r} looks like no user; remove it, or give it a tie"
+            raise (posts if has_posts[total] else graphs[0]).table.error(problem)
     return nodes, graphs, users[authors]
+
+
+def _is_tied(ties: pd.DataFrame, node: np.intp) -> bool:
+    return bool((((ties.source == node) & (ties.target != NOBODY)) | (ties.target == node)).any())
 
 
 def _renumbered(edges: Edges, nodes: pd.Index, places: np.ndarray) -> Edges:
@@ -86,7 +92,7 @@ def _without_codes(edges: Edges, users: set[str], missing: Missing) -> Edges:
     is_code = is_listed(ids, missing)
     if "people named in" in edges.table.read_as:  # where R writes NA for each slot left empty
         is_code |= is_blank(ids).to_numpy()
-    is_code &= ~ids.isin(users).to_numpy()
+    is_code[is_code] = [each not in users for each in ids[is_code]]
     if not is_code.any():
         return edges
     is_source = np.isin(np.arange(len(ids)), edges.ties.source)
