@@ -71,6 +71,7 @@ def test_an_attribute_beside_the_months_is_no_wave(read, layout):
         "id,education,leden,únor",
         "id,baseline,2020,2021",
         "id,baseline,week4,week6",
+        "id,w1,mid,w2",
         "id,pre,halfway,post",
         "id,w1,wave1,w2",
     ],
@@ -90,6 +91,11 @@ def test_waves_in_doubt_must_be_listed(read, header):
 )
 def test_the_first_wave_is_first_in_any_column(read, header):
     assert read("a,b\n", per_person(header), scale=(0, 5)).opinions["a"].tolist() == [2, 0, 1]
+
+
+def test_numbered_waves_and_a_baseline_in_reverse(read):
+    panel = read("a,b\n", per_person("id,w2,w1,baseline"), scale=(0, 5))
+    assert panel.opinions["a"].to_dict() == {0: 2, 1: 1, 2: 0}
 
 
 def test_a_heading_that_may_be_a_day_or_a_year_is_blamed(read):

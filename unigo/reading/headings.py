@@ -104,11 +104,14 @@ def wave_times(table: Table, waves: dict[int, Heading]) -> pd.Series:
         is_shuffled = times.is_unique and np.ptp(running) >= 12
         times = times if is_shuffled else running  # a January after December is month 13
     elif "stage" in kinds and kinds <= {"stage", "wave", "count", "number"}:
+        before = [i for i in columns if waves[i].rank < 1]
+        after = [i for i in columns if waves[i].rank > 1]
+        times = times.sort_values()
         gap = int(np.gcd.reduce(np.diff(times))) or 1
-        places = pd.Series(range(len(columns)), columns)
-        first = times.iloc[0] - gap * places[times.index[0]]
-        times = times.reindex(columns).fillna(first + gap * places).astype(int)
-        is_clear = first in (0, 1) and times.is_monotonic_increasing
+        earlier = pd.Series(times.min() - gap * np.arange(len(before), 0, -1), before)
+        later = pd.Series(times.max() + gap * np.arange(1, len(after) + 1), after)
+        times = pd.concat([earlier, times, later])
+        is_clear = len(times) == len(columns) and times.min() in (0, 1)
     elif kinds & {"stage", "month"}:
         is_clear = False
     if not is_clear or not times.is_unique:

@@ -100,7 +100,7 @@ def _of_topic(table: Table, column: int, topic: Any) -> Table:
             f"its topics are {sorted(topics[~lowered.duplicated()])!r:.300}; choose one with "
             "topic=, or pass columns={'topic': None} if these are no topics"
         )
-    table.used.add(column)
+    table.use("topic", [column])
     table.read_as["topics not used"] = ", ".join(topics[~is_chosen & ~lowered.duplicated()])
     return replace(table, cells=table.cells[is_chosen.to_numpy()])
 
