@@ -18,7 +18,7 @@ unseen_runs: 6
 batch_edges: 8000
 
 # 03c_posts_network
-posts_training: {panels: 80000, updates: 20000}
+posts_training: {panels: 160000, updates: 36000}
 
 # 04_real_data, 04b_paper_protocol and 05b_pretraining_on_panels: one window an update.
 trained: [gcn, gat, gin, graphsage, sgc, odnet, ndcn, sinn, disknet, unigo-s, unigo-tuned]

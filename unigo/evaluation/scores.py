@@ -15,12 +15,13 @@ from unigo.data.population import MEASURES, measured
 from unigo.evaluation.backtest import cuts
 from unigo.evaluation.bootstrap import bootstrap
 from unigo.evaluation.protocols import PROTOCOLS, evenly
+from unigo.fitting.fit import Fit, fit
 from unigo.forecasting.combination import joint_of
 from unigo.forecasting.forecast import past_of
 from unigo.forecasting.forecasters import find_forecaster
 from unigo.forecasting.joint import EVEN_SCORES, POOL, Joint
 from unigo.forecasting.naive import NAIVE
-from unigo.forecasting.prediction import Forecaster
+from unigo.forecasting.prediction import Forecaster, Past, Prediction
 
 PINBALL_LEVELS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 DISTANCES = ("mwd", "population_distance")
@@ -42,7 +43,8 @@ def evaluate(
     """Forecast from each step of the last fifth, or from `origins` of them, and score real posts.
 
     models: one or more of what `forecast` takes, or a mapping from labels to those. The three
-        naive forecasts are always added.
+        naive forecasts are always added. A `Fit` that has seen the steps to be scored is fitted
+        again at each origin.
     protocol: "paper" scores overlapping windows of filled-in values, only to compare with Table 2.
 
     Returns a row per model, with scores on the [0, 1] scale; docs/forecasting.md has the columns.
@@ -52,7 +54,7 @@ def evaluate(
     starts = evenly(split.test, None if origins is None else whole_number("origins", origins))
     past = replace(past, values=split.values, answers=past.answers * (protocol == "strict"))
     horizon = whole_number("horizon", horizon)
-    forecasters = _forecasters(models, panel.nodes, device)
+    forecasters = _forecasters(models, panel, device)
     rows: dict[str, list[Scores]] = {name: [] for name in forecasters}
     shape = len(past.values) - starts[0], min(len(panel.nodes), RESAMPLED_USERS)
     counts, errors = np.zeros(shape), {name: np.zeros(shape) for name in forecasters}
@@ -73,8 +75,11 @@ def evaluate(
     )
 
 
-def _forecasters(models: Any, nodes: pd.Index, device: str | None) -> dict[str, Forecaster]:
-    find = partial(find_forecaster, nodes=nodes, device=device)
+def _forecasters(models: Any, panel: Panel, device: str | None) -> dict[str, Forecaster]:
+    def find(model: Any) -> tuple[str, Forecaster]:
+        name, forecaster = find_forecaster(model, panel.nodes, device)
+        return name, partial(_unseen, model, panel) if isinstance(model, Fit) else forecaster
+
     if isinstance(models, Mapping):
         chosen = {label: find(model)[1] for label, model in models.items()}
     else:
@@ -86,6 +91,17 @@ def _forecasters(models: Any, nodes: pd.Index, device: str | None) -> dict[str, 
         if len(chosen) < len(found):
             raise ValueError("two models have the same name; pass a mapping from labels to models")
     return chosen | dict(find(name) for name in NAIVE if name not in chosen)
+
+
+def _unseen(model: Fit, panel: Panel, past: Past, horizon: int) -> Prediction:
+    """A fit's forecast; or, if it was fitted to any of the panel's later posts, a new fit's."""
+    origin = len(past.values)
+    later = panel.opinions.iloc[origin:]
+    times = later.index.intersection(model.panel.times)
+    gaps = (later.loc[times] - model.panel.opinions.loc[times].reindex(columns=panel.nodes)).stack()
+    if (gaps.dropna() == 0).mean() > 0.9:  # other data may have the same ids and times
+        model = fit(panel.until(origin), model.model, seed=model.seed)
+    return find_forecaster(model, panel.nodes, past.device)[1](past, horizon)
 
 
 def _add(totals: np.ndarray, cells: np.ndarray) -> None:

@@ -8,12 +8,12 @@ import numpy as np
 
 from unigo.dynamics.rule import Rule
 from unigo.filtering import filter
-from unigo.filtering.individuals import QUANTILES, TOPS, Individuals, differ, follow, individuals
+from unigo.filtering.individuals import QUANTILES, TOPS, Followed, Individuals, differ, follow, individuals
 from unigo.filtering.likelihood import State, Observed
 from unigo.filtering.news import LEVEL, news_ahead
 from unigo.filtering.parameters import LEAST_VARIANCE, Parameters
 from unigo.filtering.scoring import Point, descend
-from unigo.filtering.search import likeliest
+from unigo.filtering.search import freed, likeliest
 from unigo.influence_network.network import Unknowns
 
 LEAST_GAIN = 1  # in log-likelihood, for each user; a value of one's own gains 0.5 by chance
@@ -34,17 +34,13 @@ class Estimate:
         return self.observed.alone(self.parameters._replace(pull=max(self.parameters.pull, 0)))
 
     @cached_property
-    def _followed(self) -> tuple[State, np.ndarray]:
+    def followed(self) -> Followed:
         return follow(self.observed, self.lane)
 
     @property
     def state(self) -> State:
         """After the last step."""
-        return self._followed[0]
-
-    @property
-    def variance_scale(self) -> np.ndarray:
-        return self._followed[1]
+        return self.followed.state
 
     @cached_property
     def strengths(self) -> tuple[float, np.ndarray]:
@@ -81,7 +77,8 @@ class Estimate:
         self, mean: np.ndarray, variance: np.ndarray, news: tuple[float, float]
     ) -> tuple[np.ndarray, np.ndarray]:
         """From the mean and variance of held opinions, and of the news, to those of posts."""
-        return mean + news[0], self.variance_scale * (variance + self.parameters.post_noise) + news[1]
+        own = self.followed.variance_scale * (variance + self.parameters.post_noise)
+        return mean + news[0], own + news[1]
 
     def latest(self) -> np.ndarray:
         """Each opinion at the last step, with the lasting news."""
@@ -132,6 +129,14 @@ def estimate(
     guess: the influence network's histograms. enough: a gain that is not worth another pass.
     """
     best = likeliest(observed.sample(work), guess, given, enough)
+    found, point = _with_individuals(observed, best, given, work, enough)
+    point = freed(point, given, enough)
+    return replace(found, parameters=point.parameters), point
+
+
+def _with_individuals(
+    observed: Observed, best: Point, given: Mapping[str, float], work: float, enough: float
+) -> tuple[Estimate, Point]:
     found = Estimate(observed, best.parameters), best
     is_bounded = best.parameters.confidence < 1
     names = [name for name in ["confidence"] * is_bounded + ["stubbornness"] if name not in given]
@@ -145,7 +150,7 @@ def estimate(
         before = point.loss
         own = individuals(observed, point.values, name, own)
         departures = np.outer(own.quantiles[QUANTILES // 2], [each == name for each in TOPS])
-        varied = replace(observed, own=departures.astype(np.float32))
+        varied = replace(observed, own=departures.astype(np.float32), outlier=best.observed.outlier)
         point = point.changed(observed=varied.sample(work), fixed={name, *best.fixed})
         point = descend(point, enough)
         if point.loss < min(found[1].loss, best.loss - worthwhile):

@@ -34,6 +34,12 @@ def _clip(value: Any, low: Any, high: Any) -> Any:
 
 
 @_step
+def _near_the_scale(opinion: Any) -> Any:
+    """Repulsion, or large gains that feed on each other, could otherwise grow without end."""
+    return _clip(opinion, np.float32(-FARTHEST), np.float32(FARTHEST))
+
+
+@_step
 def within(gap: Any, variance: Any, bound: Any) -> tuple[Any, Any, Any, Any]:
     """The chance that an uncertain gap lies within the bound, and three facts of gap × [it does]:
     its mean, the slope of that mean on the gap, and its variance.
@@ -101,9 +107,10 @@ def _predict(
         xx = magnitude(kept * (kept * xx + 2 * alpha * xb) + alpha * alpha * bb)
         xx = xx + gain * gain * gap_variance
         xx = if_at_most(xx, FARTHEST, xx, FARTHEST)
-        store(users, at + X, x + alpha * (load(users, at + B, width) - x) + gain * gaps)
+        x = x + alpha * (load(users, at + B, width) - x) + gain * gaps
+        store(users, at + X, _near_the_scale(x))
         store(users, at + XX, xx + load(model, SHOCK, width) + drift + LEAST_VARIANCE)
-        store(users, at + XB, kept * xb + alpha * bb + drift)
+        store(users, at + XB, _near_the_scale(kept * xb + alpha * bb + drift))
         store(users, at + BB, bb + drift)
         store(users, at + KEPT, kept)
         store(users, at + CLOSED, load(users, at + CLOSED, width) + gain * heard)
@@ -130,7 +137,6 @@ def _update(
     indptr, speakers, weights, starts, ends = ties
     noise = load(model, POST_NOISE, width) + TINY
     zero = news - news
-    farthest = np.float32(FARTHEST)
     for i in range(len(users)):
         at = i * COLUMNS
         to_x = to_b = zero
@@ -152,9 +158,8 @@ def _update(
                 strength += weights[e]
         mood = load(model, SHARED, width) * mood * (np.float32(1) / strength)
         anchor = load(model, ALIKE, width) * anchor * (np.float32(1) / strength)
-        # Large gains could feed on each other without end.
-        x = _clip(load(users, at + X, width) + anchor + mood, -farthest, farthest)
-        b = _clip(load(users, at + B, width) + anchor, -farthest, farthest)
+        x = _near_the_scale(load(users, at + X, width) + anchor + mood)
+        b = _near_the_scale(load(users, at + B, width) + anchor)
         if not np.isnan(posts[i]):
             xx = load(users, at + XX, width)
             xb = load(users, at + XB, width)

@@ -74,20 +74,32 @@ def individuals(
     return Individuals(chances @ grid - usual, quantiles - np.float32(usual))
 
 
-def follow(observed: Observed, lanes: np.ndarray) -> tuple[State, np.ndarray]:
-    """One pass, for the last state and for each user's variance scale: the variance of their innovations
-    over the model's, which is 1 for all if nobody stands out.
-    """
+class Followed(NamedTuple):
+    """What one pass with the fitted parameters leaves."""
+
+    state: State
+    variance_scale: np.ndarray  # each user's observed over expected variance
+    autocorrelation: float  # of a user's innovations from one step to the next
+
+
+def follow(observed: Observed, lanes: np.ndarray) -> Followed:
     state = observed.first_state(lanes)
     everyone = np.ones_like(observed.is_scored)
-    squares, _, counts = _sums(replace(observed, is_scored=everyone), lanes, state, 1)[..., 0]
-    squares *= counts.sum() / (squares.sum() + 1e-30)
+    sums = _sums(replace(observed, is_scored=everyone), lanes, state, 1)[..., 0]
+    squares, _, counts, lagged, pairs = sums
+    mean_square = squares.sum() / (counts.sum() + 1e-9) + 1e-30
+    autocorrelation = lagged.sum() / (pairs.sum() + PRIOR_POSTS) / mean_square
+    return Followed(state, _variance_scales(squares / mean_square, counts), float(autocorrelation))
+
+
+def _variance_scales(squares: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Shrink each user's observed over expected variance towards 1: (prior + Σz²) / (prior + n)."""
     # By chance alone, a sum of n squared normal scores has a variance of 2n.
     excess = ((squares - counts) ** 2 - 2 * counts).sum()
     if excess < 4 * np.sqrt((8 * counts**2 + 48 * counts).sum()) + 1e-9:
-        return state, np.ones_like(counts)
+        return np.ones_like(counts)
     prior = PRIOR_POSTS + 2 * (counts * (counts + 2)).sum() / excess
-    return state, (prior + squares) / (prior + counts)
+    return (prior + squares) / (prior + counts)
 
 
 def _grid(values: np.ndarray, name: str, points: int) -> np.ndarray:
@@ -109,28 +121,37 @@ def _log_likelihoods(
         _sums(observed, some, observed.first_state(some), LANES)
         for some in np.split(sets, len(grid) // LANES, axis=1)
     ]
-    squares, logs, counts = (np.hstack(part) for part in zip(*parts, strict=True))
+    squares, logs, counts, *_ = np.concatenate(parts, axis=2)
     best = squares.min(axis=1).sum() / (counts[:, 0].sum() + 1e-9) + 1e-6
     return -(logs + (PRIOR_POSTS + counts) * np.log1p(squares / (PRIOR_POSTS * best))) / 2
 
 
 def _sums(observed: Observed, lanes: np.ndarray, state: State, used: int) -> np.ndarray:
-    """For each user and used lane: sums of squared scores and of log variances, and their number.
+    """For each user and used lane, with z an innovation over its deviation: the sums of z², of the
+    log variances, and of 1; and those of z·(the step before's z) and of 1, over such pairs.
 
     It takes a few steps at a time, since a row for every post might not fit in memory.
     """
     steps, nodes = observed.posts.shape
-    sums = np.zeros((3, nodes, used), np.float32)
+    sums = np.zeros((5, nodes, used), np.float32)
     at_once = 1 + MOST_SCORED // nodes
+    before = np.full((nodes, used), np.nan, np.float32)
     for first in range(0, steps, at_once):
-        some = replace(observed, posts=observed.posts[first : first + at_once])
-        rows = observed.advance(state, lanes, first, some.posts, len(some.cells[0]))[..., :used]
-        # With the step's mean innovation put back, or others' misfit would count against a user.
-        common = rows[-len(some.posts) :][some.cells[0]]
-        innovations, variances = (rows[: len(common)] + common).swapaxes(0, 1)
-        terms = innovations**2 / variances, np.log(variances), np.ones_like(innovations)
-        is_later = (first + some.cells[0] > 0)[:, None]  # the first step owes nothing to the rule
-        sums += [some.by_user(is_later * term) for term in terms]
+        posts = observed.posts[first : first + at_once]
+        seen = ~np.isnan(posts) & observed.is_scored
+        rows = observed.advance(state, lanes, first, posts, np.count_nonzero(seen))[..., :used]
+        *by_step, commons = np.split(rows, seen.sum(axis=1).cumsum())
+        for step, (own, common, users) in enumerate(zip(by_step, commons, seen, strict=True), first):
+            if step:  # the first step owes nothing to the rule
+                # With the step's mean put back, or others' misfit would count against a user.
+                innovations, variances = (own + common).swapaxes(0, 1)
+                scores = innovations / np.sqrt(variances)
+                products = scores * before[users]
+                is_pair = ~np.isnan(products)
+                terms = scores**2, np.log(variances), 0 * scores + 1, np.where(is_pair, products, 0), is_pair
+                sums[:, users] += terms
+                before[:] = np.nan
+                before[users] = scores
     return sums
 
 

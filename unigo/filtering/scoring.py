@@ -56,6 +56,7 @@ class Point:
         self.influence_slopes = (influence[1:] - influence[0]) @ per_nudge
         first = rows[..., :1].copy()
         self.typical = float(np.exp(np.average(np.log(first[:, 1, 0]), weights=observed.weights)))
+        self.squared_error = float(np.mean(first[: -len(observed.posts), 0] ** 2, dtype=float))
 
         products = _products(observed, rows, first)
         departures = self.free * (values - Parameters().array()) / PRIOR_DEVIATION

@@ -1,10 +1,12 @@
 """Find the likeliest parameters, starting from the influence network's estimates.
 
 The search is made with a bound on confidence and without, as far as the network thinks each
-possible. Where posts may be exact, it fits the bare rule first, and then frees the rest.
+possible. Where posts may be exact, it fits the bare rule, and frees the rest last of all: they
+could otherwise follow a run's smooth paths, and hide its rule.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,7 +32,14 @@ def likeliest(
     if bounded > POSSIBLE:
         bounds.append(min(0.9, float(guess.confidence.quantile(bounded / 2))))
     points = [_from(observed, guess, bound, given, enough) for bound in bounds]
-    return min(points, key=_criterion)
+    # A bound must foretell the posts themselves better, and not just the size of their noise. This
+    # is Schwarz's criterion for their squared errors, with the bound as one more parameter.
+    count = len(observed.weights)
+    criteria = [
+        count * np.log(point.squared_error + 1e-20) + np.log(count) * (bound < UNBOUNDED)
+        for point, bound in zip(points, bounds, strict=True)
+    ]
+    return points[np.argmin(criteria)]
 
 
 def is_bare(point: Point) -> bool:
@@ -38,9 +47,14 @@ def is_bare(point: Point) -> bool:
     return BARE.keys() <= set(point.fixed)
 
 
-def _criterion(point: Point) -> float:
-    """Half of Schwarz's information criterion, in which each free parameter has a price."""
-    return point.loss + point.free.sum() * np.log(len(point.observed.weights)) / 2
+def freed(point: Point, given: Collection[str], enough: float) -> Point:
+    """The bare rule with the rest set free, if that gains more than 1 for each (Akaike, 1974)."""
+    if not is_bare(point):
+        return point
+    fixed = set(point.fixed) - (BARE.keys() - set(given))
+    fixed |= {"turning"} if "confidence" not in fixed else set()
+    whole = _climb(point.changed(fixed=fixed), enough)
+    return whole if point.loss - whole.loss > whole.free.sum() - point.free.sum() else point
 
 
 def _from(
@@ -50,11 +64,12 @@ def _from(
     typical = start.shock + start.post_noise
     # One pass has lanes for all parameters but one.
     fixed = {"confidence" if bound == UNBOUNDED else "turning", *given}
-    if guess.noise.quantile(POSSIBLE) > EXACT * guess.noise.unit:
-        return _climb(Point(observed, start.array(), fixed, typical), enough)
-    plain = start._replace(**BARE, shock=typical)._replace(**given)
-    bare = _climb(Point(observed, plain.array(), {*BARE, *fixed}, typical), enough)
-    return min(bare, _climb(bare.changed(fixed=fixed), enough), key=_criterion)
+    if guess.noise.quantile(0.5) < EXACT * guess.noise.unit:
+        start = start._replace(**BARE, shock=typical)._replace(**given)
+        fixed |= BARE.keys()
+    if start.confidence < UNBOUNDED:  # a tie that is misjudged at the bound makes an outlier
+        observed = replace(observed, outlier=observed.outlier / 4)
+    return _climb(Point(observed, start.array(), fixed, typical), enough)
 
 
 def _start(observed: Observed, guess: Unknowns) -> Parameters:

@@ -8,8 +8,9 @@ from unigo.data.quantiles import LEADS, SCORES, SLOPE, interpolate, mean_square
 from unigo.forecasting.joint import EVEN_SCORES, Joint, pool_of
 from unigo.forecasting.marginals import Quantiles
 from unigo.forecasting.neural import unigo_posts
-from unigo.forecasting.prediction import Past, Prediction
+from unigo.forecasting.prediction import Forecaster, Past, Prediction
 from unigo.forecasting.rollout import rule
+from unigo.metrics import ROUNDING
 
 POWER = 2
 
@@ -18,30 +19,67 @@ def auto(past: Past, horizon: int) -> Prediction:
     """The posts network and the fitted rule, each weighted by its own precision."""
     network = unigo_posts(past, horizon)
     fitted = rule(past, horizon)
-    users = pool_of((past.rates + 1e-9) * (~past.is_stranger), network.mean[0])
-    variances = [mean_square(each.offsets[:, :, users]).mean(axis=1) + 1e-12 for each in (network, fitted)]
-    shares = 1 / (1 + (variances[1] / variances[0]) ** POWER)
+    users = pool_of((past.rates + 1e-9) * ~past.is_stranger, network.mean[0])
+    ours, rules = (mean_square(each.offsets[:, :, users]).mean(axis=1) for each in (network, fitted))
+    shares = 1 / (1 + ((rules + 1e-12) / (ours + 1e-12)) ** POWER)
     return mix(network, fitted, shares, past)
 
 
-def mix(network: Prediction, fitted: Prediction, shares: np.ndarray, past: Past) -> Prediction:
-    """The weighted mean of their means, and of their quantiles. `shares` are the rule's, at LEADS.
+def alone(forecaster: Forecaster) -> Forecaster:
+    """A rule's means and variances, with the shape that the network gives to posts."""
 
-    The rule knows nothing of a stranger, so there the network stands alone.
+    def forecast(past: Past, horizon: int) -> Prediction:
+        fitted = forecaster(past, horizon)
+        mixed = mix(unigo_posts(past, horizon), fitted, np.ones(len(LEADS)), past)
+        return replace(mixed, weights={})
+
+    return forecast
+
+
+def mix(network: Prediction, fitted: Prediction, shares: np.ndarray, past: Past) -> Prediction:
+    """The weighted mean of their means, and of their variances. `shares` are the rule's, at LEADS.
+
+    The quantiles keep the network's shape, which knows of long tails and of posts at the scale's
+    ends. The rule knows nothing of a stranger, so there the network stands alone.
     """
     assert network.offsets is not None and fitted.offsets is not None
     is_known = ~past.is_stranger
     by_step = interpolate(shares, LEADS, np.arange(len(network.mean)) + 1).astype(np.float32)
-    by_lead = shares.astype(np.float32)
+    by_lead = shares.astype(np.float32)[:, None] * is_known
+    means = network.mean + by_step[:, None] * is_known * (fitted.mean - network.mean)
+    gaps = fitted.mean_at_leads() - network.mean_at_leads()
+    offsets = np.empty_like(network.offsets)
+    for lead, (mean, gap, weight) in enumerate(zip(network.mean_at_leads(), gaps, by_lead, strict=True)):
+        quantiles = Quantiles(mean + network.offsets[:, lead])
+        # The variance of a mixture: that within its members, and that between them.
+        variance = (1 - weight) * quantiles.variance() + weight * mean_square(fitted.offsets[:, lead])
+        variance += weight * (1 - weight) * gap**2
+        offsets[:, lead] = _resized(quantiles, mean, variance, mean + weight * gap)
     share = float(by_step.mean())
     return replace(
         network,
-        mean=network.mean + by_step[:, None] * is_known * (fitted.mean - network.mean),
-        offsets=network.offsets + by_lead[:, None] * is_known * (fitted.offsets - network.offsets),
+        mean=means,
+        offsets=offsets,
         weights={"unigo-posts": 1 - share, "rule": share},
         parameters=fitted.parameters,
         remark=fitted.remark,
     )
+
+
+def _resized(
+    quantiles: Quantiles, mean: np.ndarray, variance: np.ndarray, new_mean: np.ndarray
+) -> np.ndarray:
+    """Offsets for another mean and variance. The more the size changes, the less the old shape is
+    trusted, and the more the normal's. But a quantile that lies at an end of the scale stays there.
+    """
+    ratio = np.sqrt((variance + 1e-14) / (quantiles.variance() + 1e-14))
+    kept = np.minimum(ratio, 1 / ratio)
+    normal = SCORES[:, None] * np.sqrt(variance)
+    offsets = kept * ratio * (quantiles.values.clip(0, 1) - mean) + (1 - kept) * normal
+    ends = quantiles.at(SCORES[:, None] * ratio)
+    margin = np.sqrt(variance) / 4  # beyond the end, so that steps between two leads are there too
+    offsets = np.where(ends <= ROUNDING, np.minimum(offsets, -new_mean - margin), offsets)
+    return np.where(ends >= 1 - ROUNDING, np.maximum(offsets, 1 - new_mean + margin), offsets)
 
 
 def joint_of(prediction: Prediction, past: Past, horizon: int) -> Joint:

@@ -172,7 +172,7 @@ class Forecast:
 def past_of(panel: Panel, seed: int, device: str | None) -> Past:
     """The panel as forecasters take it, checked."""
     values, seed = checked_values(panel), whole_number("seed", seed, least=0)
-    return Past(values, panel.adjacency, seed, device, panel.changes, len(getattr(panel, 'answers', None) or ()))
+    return Past(values, panel.adjacency, seed, device, panel.changes, len(panel.answers or ()))
 
 
 def forecast(

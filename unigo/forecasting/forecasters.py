@@ -12,14 +12,14 @@ import pandas as pd
 from unigo.checks import choose
 from unigo.dynamics.rule import Rule
 from unigo.forecasting import neural, rollout
-from unigo.forecasting.combination import auto
+from unigo.forecasting.combination import alone, auto
 from unigo.forecasting.naive import NAIVE
 from unigo.forecasting.prediction import Forecaster, Past, Prediction
 
 FORECASTERS: dict[str, Forecaster] = {
     "auto": auto,
     "unigo-posts": neural.unigo_posts,
-    "rule": rollout.rule,
+    "rule": alone(rollout.rule),
     **{name: partial(neural.from_shipped, name) for name in ("unigo", "unigo-c", "unigo-gated")},
     **NAIVE,
 }
@@ -34,9 +34,9 @@ def find_forecaster(model: Any, nodes: pd.Index, device: str | None) -> tuple[st
     if hasattr(model, "estimate"):  # a `Fit`
         if model.estimate.own and not nodes.equals(model.panel.nodes):
             raise ValueError("this fit has a value for each of its own users; fit this panel anew")
-        return "fit", partial(rollout.from_fit, model.estimate)
+        return "fit", alone(partial(rollout.from_fit, model.estimate))
     if isinstance(rule := getattr(model, "rule", model), Rule):  # the paper's fit has one
-        return "given rule", partial(rollout.from_rule, Rule(*rule.on(nodes)))
+        return "given rule", alone(partial(rollout.from_rule, Rule(*rule.on(nodes))))
     if hasattr(model, "outlook"):
         return type(model).__name__, partial(neural.from_model, model)
     if callable(model):

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from unigo.data.quantiles import LEADS, interpolate, mean_square
-from unigo.forecasting.marginals import JUST_ABOVE, Chances, Marginal, Quantiles
+from unigo.forecasting.marginals import JUST_ABOVE, Marginal, Quantiles
 from unigo.forecasting.prediction import Past, Prediction
 from unigo.forecasting.transitions import Transitions
 
@@ -24,8 +24,6 @@ POOL = 2048  # posts that stand for a population
 # Two normal scores for each of them. In a row, the levels of any run of them are evenly spread.
 _STRIDES = np.array([[(5**0.5 - 1) / 2], [2**0.5]])
 EVEN_SCORES = ndtri((0.5 + _STRIDES * np.arange(POOL)) % 1).astype(np.float32)
-PRIOR_ANSWERS = 10
-TABLE_SHARE = 0.7
 
 
 class Joint:
@@ -36,7 +34,7 @@ class Joint:
         self.prediction = prediction
         self.past = past
         self.mean = prediction.mean[:horizon]
-        self.rates = past.rates + 1e-9
+        self.rates = past.rates.clip(1e-9, 1)
         self.offsets = np.broadcast_to(
             prediction.offsets, (*prediction.offsets.shape[:2], self.mean.shape[1])
         )
@@ -46,31 +44,16 @@ class Joint:
 
     def marginals(self) -> Iterator[Marginal]:
         """Each user's distribution, a step at a time."""
-        leads = int(np.flatnonzero(self.shares.any(axis=0))[-1]) + 1
-        at_leads = [self._at_lead(place) for place in range(leads)]
-        for mean, shares, growth in zip(self.mean, self.shares, self._growth, strict=True):
-            mixed = sum(np.float32(shares[k]) * at_leads[k] for k in np.flatnonzero(shares))
-            if not self.past.answers:
-                yield Quantiles(mean + growth * mixed)
-            elif self.prediction.is_expected:
-                yield Chances(mixed).with_mean(mean)
+        answers = self.past.answers
+        for step, (mean, shares) in enumerate(zip(self.mean, self.shares, strict=True)):
+            offsets = sum(shares[k] * self.offsets[:, k] for k in np.flatnonzero(shares))
+            quantiles = Quantiles(mean + self._growth[step] * offsets)
+            if not self.prediction.is_expected:
+                yield quantiles.rounded(answers) if answers else quantiles
+            elif answers:
+                yield self._transitions.chances(step + 1, quantiles.rounded(answers)).with_mean(mean)
             else:
-                yield Quantiles(mean + growth * mixed).rounded(self.past.answers)
-
-    def _at_lead(self, place: int) -> np.ndarray:
-        """The offsets at one of LEADS; or on a rating scale the chances, before their tilt."""
-        offsets = self.offsets[:, place]
-        if not self.prediction.is_expected:
-            return offsets
-        mean = self.prediction.mean_at_leads()[place]
-        quantiles = Quantiles(mean + offsets)
-        if not self.past.answers:
-            return quantiles.with_mean(mean).values - mean
-        lag = max(1, min(LEADS[place], len(self.past.values) - 1))
-        counts = self._transitions.counts(lag) * np.float32(lag / LEADS[place])
-        rounded = quantiles.rounded(self.past.answers).values
-        table = (counts + PRIOR_ANSWERS * rounded) / (counts.sum(axis=0) + PRIOR_ANSWERS)
-        return TABLE_SHARE * table + (1 - TABLE_SHARE) * rounded
+                yield quantiles.with_mean(mean)
 
     @cached_property
     def _transitions(self) -> Transitions:

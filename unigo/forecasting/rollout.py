@@ -69,7 +69,7 @@ def carry_on(fitted: Estimate, past: Past, horizon: int, given: Rule | None = No
     for lead, ((posts, variance), cycle) in enumerate(zip(ahead, past.cycle(steps), strict=True), 1):
         mean[lead - 1] = (posts + cycle).clip(0, 1)
         if lead in LEADS:
-            deviations[lead <= LEADS] = np.sqrt(variance)
+            deviations[lead <= LEADS] = np.sqrt(variance * _long_run(fitted.followed.autocorrelation, lead))
     names = "stubbornness", "confidence", "noise"
     return Prediction(
         mean,
@@ -78,6 +78,15 @@ def carry_on(fitted: Estimate, past: Past, horizon: int, given: Rule | None = No
         remark="" if given else fitted.differences(),
         is_expected=True,
     )
+
+
+def _long_run(autocorrelation: float, lead: int) -> float:
+    """The variance of a sum of `lead` AR(1) innovations, over that of as many independent ones.
+
+    The rule has no momentum. Where users keep going one way, it errs the same way step after step.
+    """
+    lags = np.arange(1, lead)
+    return 1 + 2 * (1 - lags / lead) @ np.clip(autocorrelation, 0, 1) ** lags
 
 
 def knowing(true: Rule, past: Past, horizon: int) -> Prediction:

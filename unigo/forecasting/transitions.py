@@ -3,8 +3,11 @@
 import numpy as np
 
 from unigo.datasets.windows import carry_forward
+from unigo.forecasting.marginals import Chances
 
 MOST_CELLS = 500_000  # more would add little to a table this small
+PRIOR_ANSWERS = 10
+TABLE_SHARE = 0.7
 
 
 class Transitions:
@@ -19,7 +22,13 @@ class Transitions:
         self.states = states[:, ::stride]
         self.codes = codes[:, ::stride]
 
-    def counts(self, lag: int) -> np.ndarray:
+    def chances(self, lead: int, prior: Chances) -> Chances:
+        lag = max(1, min(lead, len(self.codes) - 1))
+        counts = self._counts(lag) * np.float32(lag / lead)
+        table = (counts + PRIOR_ANSWERS * prior.values) / (counts.sum(axis=0) + PRIOR_ANSWERS)
+        return Chances(TABLE_SHARE * table + (1 - TABLE_SHARE) * prior.values)
+
+    def _counts(self, lag: int) -> np.ndarray:
         """answers × users: how often each answer came `lag` steps after the user's present state."""
         later = self.codes[lag:]
         seen = ~np.isnan(later)

@@ -66,7 +66,7 @@ def _scan(
             _average(levels[hops - 1], known[hops - 1], spells, before, levels[hops], known[hops])
         count = 0
         for i in range(nodes):
-            if not np.isnan(posts[t, i]) and known[1, i, ALL] and (t == 0 or known[0, i, MEAN]):
+            if not np.isnan(posts[t, i]) and (t == 0 or known[0, i, MEAN]):
                 _fill_row(rows[count], i, posts[t, i], levels, known, spells, t)
                 count += 1
         grams[spans[t]] += rows[:count].T @ rows[:count]

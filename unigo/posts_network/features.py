@@ -16,7 +16,13 @@ from unigo.data.population import posting_rates
 from unigo.data.quantiles import LEVELS
 from unigo.posts_network.evidence import FLOOR, error_evidence, shape_evidence, tie_evidence
 from unigo.posts_network.histories import FAST, MIDDLE, SLOW, histories
-from unigo.posts_network.regressions import loadings, pooled_forecasts, present_population
+from unigo.posts_network.regressions import (
+    BOUNDS,
+    loadings,
+    pooled_forecasts,
+    present_population,
+    regressors,
+)
 from unigo.posts_network.slopes import COMMON_SPANS, OWN_SPANS, slopes, steadiness
 
 
@@ -66,7 +72,9 @@ def summarise(past: np.ndarray, adjacency: sparse.csr_array) -> Features:
     now = now_own + shared.levels[0, MIDDLE]
     common_slopes, common_scores = slopes(common[:, None], COMMON_SPANS)
     own_slopes, own_scores = slopes(own_part, OWN_SPANS)
-    moves, coefficients = pooled_forecasts(own_part, own, mixing)
+    gaps = regressors(own, mixing)
+    moves, coefficients = pooled_forecasts(own_part, gaps, mixing)
+    moves = np.hstack([moves, gaps[:, -len(BOUNDS) :]])
     loading, loading_evidence = loadings(own_part, common)
     present = present_population(past, rates)
     quantiles = own_quantiles(past, LEVELS)

@@ -31,7 +31,7 @@ def lesson(rng: np.random.Generator) -> Lesson:
     chance = Chance(rng)
     while True:
         steps = int(chance.log_uniform(*LENGTHS[rng.choice(len(LENGTHS), p=LENGTH_SHARES)]))
-        nodes = chance.log_uniform(3, 1500) if chance.flip(0.2) else chance.log_uniform(20, 160)
+        nodes = chance.log_uniform(3, 1500) if chance.flip(0.16) else chance.log_uniform(14, 120)
         society = draw_society(min(int(nodes), MOST_CELLS // steps), steps, LEADS[-1], rng)
         if society.is_seen[:steps].any():
             break

@@ -21,14 +21,14 @@ from unigo.posts_network.loss import Output, loss, panel_sums
 WIDTHS = Features(
     own_levels=len(HALF_LIVES) + 4,
     common_levels=len(HALF_LIVES),
-    trends=15,
+    trends=17,
     own_error=1,
     common_error=1,
     spread=1,
     rates=1,
     own_quantiles=len(LEVELS),
     slopes=8,
-    evidence=239,
+    evidence=245,
 )
 # The width starts mostly from a user's own errors, less from shocks and the panel's spread.
 HANDICAPS = [0, 1, 4]

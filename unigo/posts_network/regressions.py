@@ -12,17 +12,17 @@ from unigo.posts_network.histories import FAST, MIDDLE, SLOW, Histories, histori
 from unigo.posts_network.slopes import slopes
 
 HELD_OUT = 0.05, 0.3  # shares of the history, each of which a regression learns to forecast
+BOUNDS = np.array([0.6, 1.2])  # on the gap to a friend, in standard deviations
 MOST_POSTERS = 3000  # in a step; the network is no surer of a larger population
 
 
 def pooled_forecasts(
-    own_part: np.ndarray, now: Histories, mixing: sparse.csr_array
+    own_part: np.ndarray, today: np.ndarray, mixing: sparse.csr_array
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each user's coming move, by ridge regressions across users of the history's latest moves.
 
-    Also returns their coefficients, and the shares of those moves that they explain.
+    today: the `regressors` now. Also returns their coefficients, and how much they explain.
     """
-    today = _regressors(now, mixing)
     moves = np.zeros((len(today), len(HELD_OUT)))
     evidence = np.zeros((len(HELD_OUT), today.shape[1] + 2))
     for column, share in enumerate(HELD_OUT):
@@ -35,7 +35,7 @@ def pooled_forecasts(
         if is_used.sum() < 3:
             continue
         moved = (np.nansum(own_part[cut:], axis=0) / counts.clip(1) - then.levels[:, FAST])[is_used]
-        before = _regressors(then, mixing)[is_used]
+        before = regressors(then, mixing)[is_used]
         gram = before.T @ before + (4 * moved.var() + FLOOR) * np.eye(before.shape[1])
         coefficients = np.linalg.solve(gram, before.T @ moved)
         unexplained = (np.var(moved - before @ coefficients) + FLOOR) / (moved.var() + FLOOR)
@@ -44,14 +44,24 @@ def pooled_forecasts(
     return moves, evidence.ravel().clip(-6, 6)
 
 
-def _regressors(own: Histories, mixing: sparse.csr_array) -> np.ndarray:
-    """Gaps between a user's running means, and from those to the population's and to friends'."""
+def regressors(own: Histories, mixing: sparse.csr_array) -> np.ndarray:
+    """Gaps between a user's running means, and from those to the population's and to friends':
+    all of them, and those within each of BOUNDS.
+    """
     has_posted = own.masses[:, [SLOW]] > 0
     levels = own.levels[:, [0, FAST, MIDDLE, SLOW]].astype(float)
     levels = has_posted * (levels - levels.sum(axis=0, where=has_posted) / max(1, has_posted.sum()))
     heard = mixing @ has_posted
     friends = (heard > 0) * (mixing @ levels[:, [1, 3]] / heard.clip(1e-6) - levels[:, [1, 3]])
-    return np.hstack([np.diff(levels), levels[:, [1]], friends])
+    listeners, speakers = mixing.tocoo().coords
+    gaps = (levels[speakers, 1] - levels[listeners, 1]).astype(np.float32)
+    weights = mixing.data * (has_posted[speakers, 0] & has_posted[listeners, 0])
+    near = []
+    for bound in BOUNDS * levels[has_posted[:, 0], 3].std():
+        within = weights * (np.abs(gaps) <= bound)
+        totals = np.bincount(listeners, within, len(levels)) + 0.1
+        near.append(np.bincount(listeners, within * gaps, len(levels)) / totals)
+    return np.column_stack([np.diff(levels), levels[:, 1], friends, *near])
 
 
 def loadings(own_part: np.ndarray, common: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

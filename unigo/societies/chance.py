@@ -14,7 +14,7 @@ class Chance:
 
     def __init__(self, rng: np.random.Generator) -> None:
         self.rng = rng
-        self.clutter = 0.0 if rng.random() < 0.1 else rng.uniform(0.3, 1.5)
+        self.clutter = 0.0 if rng.random() < 0.14 else rng.uniform(0.3, 1.5)
 
     def flip(self, chance: float) -> bool:
         return self.rng.random() < chance

@@ -12,17 +12,17 @@ def draw_news(
 ) -> np.ndarray:
     """steps × nodes on the 0 to 1 scale, for people whose `first` opinions have a variance of 1."""
     common = np.zeros((steps, 1))
-    for how_often, memories in (0.5, (5, 500)), (0.55, (0.2, 5)):
+    for how_often, memories in (0.55, (5, 500)), (0.7, (0.2, 5)):
         if chance.has(how_often):
             common += spread * _passing(steps, memories, chance)
-    for how_often, change in (0.35, _trend), (0.12, _shifts), (0.18, _walk), (0.1, _wave):
+    for how_often, change in (0.45, _trend), (0.18, _shifts), (0.3, _walk), (0.1, _wave):
         if chance.has(how_often):
             common += change(steps, history, chance)
     # It is 0 at the end of the history, or in its middle, so that opinions are then on the scale.
     common -= common[chance.pick(history - 1, history // 2)]
     sensitivity = 1 + chance.maybe(0.45, chance.uniform(0, 0.7)) * _leaning(first, friends, chance)
     news = common * sensitivity
-    if chance.has(0.25):  # an issue that divides people, or draws them together
+    if chance.has(0.5):  # an issue that divides people, or draws them together
         issue = _passing(steps, (2, 300), chance)
         news += 0.4 * spread * (issue - issue[0]) * _leaning(first, friends, chance)
     return news.astype(np.float32)

@@ -12,7 +12,7 @@ ANSWERS = 2, 2, 2, 3, 3, 3, 4, 4, 5, 5, 5, 6, 7, 7, 10, 11
 class Measurement(NamedTuple):
     """From an opinion on the 0 to 1 scale to a post."""
 
-    noise: np.ndarray  # each person's standard deviation
+    noise: np.ndarray  # steps × nodes: its standard deviation
     tail: float  # how much it varies from post to post
     is_squashed: bool  # whether the scale's ends are neared smoothly, and not hit
     cuts: np.ndarray  # between the answers of a rating scale; none if posts are continuous
@@ -53,24 +53,25 @@ def draw_noise(history: int, chance: Chance) -> float:
 
 
 def draw_measurement(
-    opinions: np.ndarray, noise: float, answers: int, chance: Chance
+    opinions: np.ndarray, history: int, noise: float, answers: int, chance: Chance
 ) -> Measurement:
-    """For a history of these opinions. If they are held as `answers`, posts take the same ones."""
+    """For steps × nodes of opinions. If they are held as `answers`, posts take the same ones."""
     nodes = opinions.shape[1]
     sizes = np.float32(noise) * chance.lognormal(chance.maybe(0.7, 0.7), nodes)
+    eras = chance.volatility(len(opinions)) ** chance.maybe(0.6, 0.5)
     cuts = np.zeros(0)
     if answers:
         cuts = (np.arange(1, answers) - 0.5) / (answers - 1)
-    elif chance.has(0.45 if len(opinions) < 12 or noise > 0.15 else 0.15):
-        some = opinions[chance.rng.integers(len(opinions), size=nodes), np.arange(nodes)]
+    elif chance.has(0.45 if history < 12 or noise > 0.15 else 0.15):
+        some = opinions[chance.rng.integers(history, size=nodes), np.arange(nodes)]
         cuts = _cuts(some + sizes * chance.normal(nodes), chance)
     return Measurement(
-        noise=sizes,
+        noise=eras * sizes,
         tail=chance.maybe(0.5, chance.uniform(0, 0.8)),
         is_squashed=chance.has(0.35),
         cuts=cuts,
         careless=chance.maybe(0.3 if len(cuts) else 0.05, chance.log_uniform(0.01, 0.4)),
-        merged=chance.maybe(0.5, chance.uniform(0, 0.7)) if noise > 0.15 < len(opinions) / 80 else 0,
+        merged=chance.maybe(0.5, chance.uniform(0, 0.7)) if noise > 0.15 and history > 12 else 0,
     )
 
 

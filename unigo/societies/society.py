@@ -72,7 +72,12 @@ def draw_society(nodes: int, history: int, future: int, rng: np.random.Generator
         habits = habits._replace(answers=chance.pick(*posts.ANSWERS))
         noise *= chance.flip(0.4)
         spread = chance.uniform(0.15, 0.45)
+        drifts[unseen:-1] += np.diff(news, axis=0).repeat(turns, axis=0) / (turns * spread)
         news *= 0
+    elif chance.has(0.06):  # people stand still but for the news, and may all think alike
+        shocks *= 0
+        drifts *= 0
+        start = start._replace(anchors=chance.pick(0, 1) * start.anchors, moods=0 * start.moods)
     anchors = centre + spread * start.anchors
     last = at_steps[history - 1]
     course = run(
@@ -88,9 +93,11 @@ def draw_society(nodes: int, history: int, future: int, rng: np.random.Generator
     )
     held = course.opinions[at_steps] + news
 
-    measurement = posts.draw_measurement(held[:history], spread * noise, habits.answers, chance)
+    measurement = posts.draw_measurement(held, history, spread * noise, habits.answers, chance)
     latent = measurement.latent(held, chance)
-    latent[0] = held[0] + measurement.noise * start.errors
+    latent[0] = held[0] + measurement.noise[0] * start.errors
+    if chance.has(0.04):  # as with scores that are scaled anew at each step
+        latent += centre - latent.mean(axis=1, keepdims=True)
     said = posts.with_habits(measurement.post(latent, held, chance), chance)
     activity = posts.draw_activity(said.shape, history, noise, chance)
     if chance.has(0.05):
