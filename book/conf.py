@@ -1,5 +1,6 @@
 """The book: `make html` gathers the executed notebooks and the manual, and Sphinx binds them."""
 
+import json
 import re
 from importlib import metadata
 
@@ -11,7 +12,7 @@ exclude_patterns = ["README.md"]  # index.md includes it
 myst_enable_extensions = ["dollarmath", "html_image"]
 myst_heading_anchors = 3
 nb_execution_mode = "off"
-nb_merge_streams = True  # which leaves a progress bar's last state alone
+nb_merge_streams = True
 
 # Nothing may come from the network. Widgets need a running kernel anyway.
 mathjax_path = "mathjax/es5/tex-svg-full.js"
@@ -55,6 +56,28 @@ def without_dead_links(app, page, source):
     source[0] = re.sub(r"\[([^\[\]]+)\]\((\.\./[^)#]+)\)", kept, source[0])
 
 
+def tidy_outputs(app, page, source):
+    """Drop a notebook's progress bars, and give its figures their alternative text."""
+    if not page.startswith("notebooks/"):
+        return
+    notebook = json.loads(source[0])
+    for cell in notebook["cells"]:
+        outputs = cell.get("outputs", [])
+        printed = [output for output in outputs if output["output_type"] == "stream"]
+        if printed:
+            text = "".join(line for output in printed for line in output["text"])
+            text = re.sub(r"\r.*\n?", "", text)  # a bar returns to the start of its line
+            kept = [printed[0] | {"text": text}] if text.strip() else []
+            cell["outputs"] = kept + [output for output in outputs if output not in printed]
+        for output in outputs:
+            if "image/png" in output.get("data", {}):
+                given = output["metadata"].get("image/png", {}).get("alt")
+                alt = given or "".join(output["data"]["text/plain"])
+                cell["metadata"]["mystnb"] = {"image": {"alt": alt}}
+    source[0] = json.dumps(notebook)
+
+
 def setup(app):
+    app.connect("source-read", tidy_outputs)
     app.connect("source-read", without_dead_links)
     app.connect("autodoc-process-docstring", as_rst)

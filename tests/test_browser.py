@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import secrets
 import shutil
 import subprocess
@@ -88,16 +89,20 @@ def run(page, command, start=None):
     page.evaluate(f"jupyterapp.commands.execute('notebook:{command}')")
 
 
-def set_to(page, name, value):
-    """Retype a line of the settings, and run that cell alone."""
+def retype(page, name, text):
     cell(page, "# Settings").locator(".cm-line", has_text=f"{name} = ").first.click()
     page.keyboard.press("Home")
     page.keyboard.press("Shift+End")
-    page.keyboard.insert_text(f"{name} = {value!r}")
+    page.keyboard.insert_text(f"{name} = {text}")
+
+
+def set_to(page, name, value):
+    """Retype a line of the settings, and run that cell alone."""
+    retype(page, name, repr(value))
     run(page, "run-cell")
 
 
-def test_a_forecast_is_made_rerun_in_part_and_opened_in_jupyterlab(lab, page, checkout):
+def test_a_forecast_is_made_rerun_and_opened_in_jupyterlab(lab, page, checkout):
     rows = [f"{user},{day},0.{day % 3 + 3}\n" for day in range(12) for user in "abc"]
     (checkout / "posts.csv").write_text("user,time,opinion\n" + "".join(rows))
     (checkout / "notebooks" / "ties.csv").write_text("source,target\na,b\nb,c\n")
@@ -109,13 +114,15 @@ def test_a_forecast_is_made_rerun_in_part_and_opened_in_jupyterlab(lab, page, ch
     set_to(page, "edges", "ties.csv")
     run(page, "run-all-cells")
     message = "ValueError: give either dataset, or both edges and opinions"
-    playwright.expect(page.locator(ERRORS)).to_have_text(message)
+    playwright.expect(page.locator(ERRORS).first).to_have_text(message)
     assert not (checkout / "runs").exists()
 
     set_to(page, "opinions", "posts.csv")
     run(page, "run-all-cells")
     set_to(page, "horizon", 2)
     run(page, "run-all-below", start="unigo.forecast(")
+    playwright.expect(page.locator(ERRORS).first).to_contain_text("horizon changed after this run")
+    run(page, "run-all-cells")
     assert page.locator(ERRORS).count() == 0
     runs = {
         json.loads(path.read_text())["parameters"]["horizon"]: path.with_name("forecast.csv")
@@ -126,6 +133,18 @@ def test_a_forecast_is_made_rerun_in_part_and_opened_in_jupyterlab(lab, page, ch
     page.get_by_role("link", name="forecast.csv").click()
     page.locator(".jp-CSVViewer").wait_for()
     assert checkout / page.evaluate("jupyterapp.shell.currentWidget.context.path") == runs[2]
+
+
+def test_run_all_stops_with_its_message_in_view(lab, page):
+    page.set_viewport_size({"width": 1366, "height": 768})
+    open_notebook(page, lab.format(""))
+    for typed, message in ("survey.csv", 'opinions = "survey.csv"'), ('"a.csv"', "give either"):
+        retype(page, "opinions", typed)
+        run(page, "run-all-cells")
+        error = page.locator(ERRORS).filter(has_text=message)
+        error.wait_for()
+        page.wait_for_timeout(1000)  # in case JupyterLab scrolls away again
+        playwright.expect(error).to_be_in_viewport(ratio=0.9, timeout=5000)
 
 
 def test_a_slider_redraws_the_explorer_in_jupyterlab(lab, page):
@@ -140,6 +159,18 @@ def test_a_slider_redraws_the_explorer_in_jupyterlab(lab, page):
     assert figure.screenshot() != before and page.locator(ERRORS).count() == 0
 
 
+def test_the_book_drops_progress_bars_and_keeps_what_is_printed():
+    pieces = ["before\n", "\rjobs: 0%|  |", "\rjobs: 100%|##|", "\n", "after\n"]
+    cells = [
+        {"outputs": [{"output_type": "stream", "text": [text]} for text in texts]}
+        for texts in (pieces, pieces[1:4])
+    ]
+    source = [json.dumps({"cells": cells})]
+    runpy.run_path(ROOT / "book" / "conf.py")["tidy_outputs"](None, "notebooks/a", source)
+    kept = [[each["text"] for each in cell["outputs"]] for cell in json.loads(source[0])["cells"]]
+    assert kept == [["before\nafter\n"], []]
+
+
 @pytest.mark.skipif(not shutil.which("npm"), reason="needs npm, to fetch MathJax")
 def test_the_book_works_with_the_network_blocked(page, checkout):
     subprocess.run([*MAKE, "html", "EXECUTED=07_opinion_dynamics"], cwd=checkout, check=True)
@@ -147,7 +178,10 @@ def test_the_book_works_with_the_network_blocked(page, checkout):
     page.route(lambda url: not url.startswith("file:"), lambda route: route.abort())
     page.on("requestfailed", lambda request: asked.append(request.url))
 
+    page.set_viewport_size({"width": 1366, "height": 768})
     page.goto(f"{book}/notebooks/07_opinion_dynamics.html")
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert page.get_by_alt_text("How each rule ends. Axes: stubbornness; confidence").count() == 1
     playwright.expect(page.locator("mjx-container[display='true'] > svg")).to_be_visible()
     assert "\\text" not in page.locator("article").inner_text()
     assert page.locator("[data-mjx-error]").count() == 0

@@ -8,7 +8,18 @@ from typing import Any
 
 PACKAGE = Path(__file__).parents[1]
 SETTINGS_CELL = "# Settings"  # the first line of a notebook's cell of settings
-SCROLL = 'element.scrollIntoView({block: "center"})'  # JupyterLab gives a script its `element`
+# JupyterLab's Run All jumps to the last cell. This goes back to the first error, which causes any
+# others. JupyterLab gives a script its output's `element`, and adds that to the page afterwards.
+SHOW_FIRST_ERROR = """
+element.classList.add("unigo-error");
+setTimeout(() => {
+    const notebook = element.closest(".jp-Notebook");
+    const cells = [...(notebook?.querySelectorAll(".jp-Cell") ?? [])];
+    if (cells.at(-1)?.matches(".jp-mod-active")) {
+        notebook.querySelector(".unigo-error").scrollIntoView({block: "center"});
+    }
+}, 300);
+"""
 
 
 def is_interactive(shell: Any) -> bool:
@@ -36,9 +47,8 @@ def explain_mistakes(shell: Any) -> None:
         shell.showtraceback((Exception if issubclass(kind, SyntaxError) else kind, error, trace))
 
     def after_cell(result: Any) -> None:
-        # Run All jumps to the last cell, however far above it the error is.
         if result and not result.success and is_interactive(shell):
-            shell.display_pub.publish({"application/javascript": SCROLL, "text/plain": ""})
+            shell.display_pub.publish({"application/javascript": SHOW_FIRST_ERROR, "text/plain": ""})
 
     shell.events.register("pre_run_cell", before_cell)
     shell.events.register("post_run_cell", after_cell)

@@ -51,9 +51,12 @@ def lines(
     for number, (name, column) in enumerate(table.items()):
         colour = COLOURS[number % len(COLOURS)]
         dashes = ["-", "--", ":"][number % 3]
-        ax.plot(column.dropna(), dashes, color=colour, label=literal(name, 32))
+        marker = "o" if len(table) < 5 else None  # or a single point would not show
+        ax.plot(column.dropna(), dashes, color=colour, marker=marker, ms=4, label=literal(name, 32))
     ax.set(xlabel=table.index.name, ylabel=label, yscale="log" if log else "linear")
     ax.set_title(literal(title))
+    if table.index.dtype.kind == "i":
+        ax.locator_params("x", integer=True, min_n_ticks=1)
     if log:
         plain_ticks(ax.yaxis)
     if table.shape[1] > 1:
