@@ -12,13 +12,12 @@ exclude_patterns = ["README.md"]  # index.md includes it
 myst_enable_extensions = ["dollarmath", "html_image"]
 myst_heading_anchors = 3
 nb_execution_mode = "off"
-nb_merge_streams = True
+WIDGET = "application/vnd.jupyter.widget-view+json"
 
-# Nothing may come from the network. Widgets need a running kernel anyway.
+# Nothing may come from the network.
 mathjax_path = "mathjax/es5/tex-svg-full.js"
 mathjax3_config = {"options": {"enableMenu": False}}  # its items load more files
 nb_ipywidgets_js = {}
-nb_mime_priority_overrides = [("html", "application/vnd.jupyter.widget-view+json", None)]
 
 html_theme = "furo"
 html_title = f"unigo {release}"
@@ -62,11 +61,12 @@ def tidy_outputs(app, page, source):
         return
     notebook = json.loads(source[0])
     for cell in notebook["cells"]:
-        outputs = cell.get("outputs", [])
+        # Widgets need a running kernel. A download's progress bars are widgets too.
+        outputs = [each for each in cell.get("outputs", []) if WIDGET not in each.get("data", {})]
         printed = [output for output in outputs if output["output_type"] == "stream"]
-        if printed:
-            text = "".join(line for output in printed for line in output["text"])
-            text = re.sub(r"\r.*\n?", "", text)  # a bar returns to the start of its line
+        text = "".join(line for output in printed for line in output["text"])
+        text = re.sub(r"\r.*\n?", "", text)  # a bar returns to the start of its line
+        if "outputs" in cell:
             kept = [printed[0] | {"text": text}] if text.strip() else []
             cell["outputs"] = kept + [output for output in outputs if output not in printed]
         for output in outputs:

@@ -14,7 +14,6 @@ import unigo
 from tests.support import definitions, panel_of
 from tests.test_forecasting import AWKWARD
 from unigo import plots
-from unigo.notebook.display import describe
 
 
 def every_figure(forecast):
@@ -117,4 +116,4 @@ def test_dirichlet_energy_by_hand():
 
 def test_a_figure_is_described_by_its_titles_and_labels():
     ax = plots.bars(pd.Series({"a": 1.0}), label="errors", title="Cost in $\nby model")
-    assert describe(ax.figure) == "Cost in $ by model. Axes: errors"
+    assert repr(ax.figure) == "Cost in $ by model. Axes: errors"

@@ -1,9 +1,8 @@
-"""How tables, figures and published results look in a notebook."""
+"""How tables and published results look in a notebook."""
 
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from unigo.notebook.mistakes import explain_mistakes
 from unigo.notebook.places import in_checkout
@@ -21,27 +20,13 @@ def set_up() -> None:
     shell: Any = get_ipython()
     use_style()
     pd.set_option("display.html.use_mathjax", False)  # or an id between $ signs would be typeset
-    formatters = shell.display_formatter.formatters
-    formatters["text/html"].for_type(pd.DataFrame, _with_blanks)
-    formatters["text/plain"].for_type(Figure, lambda figure, out, _: out.text(describe(figure)))
+    shell.display_formatter.formatters["text/html"].for_type(pd.DataFrame, _with_blanks)
     explain_mistakes(shell)
 
 
 def _with_blanks(table: pd.DataFrame) -> str:
     limits: dict[str, Any] = {"max_rows": 10 if len(table) > 60 else None, "max_cols": 20}
     return table.to_html(na_rep="", notebook=True, show_dimensions="truncate", **limits)  # type: ignore
-
-
-def describe(figure: Figure) -> str:
-    """A figure's titles and the labels of its axes. The book takes them as its alternative text."""
-    titles = [ax.get_title(side) for ax in figure.axes for side in ("left", "center")]  # type: ignore[arg-type]
-    labels = [label for ax in figure.axes for label in (ax.get_ylabel(), ax.get_xlabel())]
-
-    def listed(texts: list[str]) -> str:
-        return "; ".join(dict.fromkeys(" ".join(text.split()) for text in texts if text))
-
-    parts = [listed(titles), f"Axes: {listed(labels)}"]
-    return ". ".join(filter(None, parts)).replace(r"\$", "$")
 
 
 def for_reading(table: pd.DataFrame) -> pd.DataFrame:

@@ -48,7 +48,9 @@ def explain_mistakes(shell: Any) -> None:
 
     def after_cell(result: Any) -> None:
         if result and not result.success and is_interactive(shell):
-            shell.display_pub.publish({"application/javascript": SHOW_FIRST_ERROR, "text/plain": ""})
+            shell.display_pub.publish(
+                {"application/javascript": SHOW_FIRST_ERROR, "text/plain": ""}
+            )
 
     shell.events.register("pre_run_cell", before_cell)
     shell.events.register("post_run_cell", after_cell)

@@ -150,7 +150,8 @@ class Run:
 
     def _take_over_from(self, earlier: "Run") -> None:
         """Clear what the notebook made with other settings, so that no skipped cell leaves it."""
-        self._shell.events.unregister("post_run_cell", earlier._notice_changes)
+        with suppress(ValueError):  # another run may have done so
+            self._shell.events.unregister("post_run_cell", earlier._notice_changes)
         self._names_at_start = earlier._names_at_start
         earlier._notice_changes()
         if earlier._changed:

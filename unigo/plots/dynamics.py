@@ -77,6 +77,7 @@ class Player(FuncAnimation):
         """Matplotlib's player takes its buttons' icons from the web. This one has their words."""
         page = re.sub(r"<link [^>]*>", "", super().to_jshtml(*arguments, **options))
         page = re.sub(r'(<button title="([^"]+)"[^>]*>)\s*<i [^>]*></i>', r"\1\2", page)
+        page = page.replace("<img ", '<img alt="The graph, coloured by opinion at each step" ')
         return page + "<style>.anim-buttons button {width: auto; padding: 2px 6px}</style>"
 
     def _repr_html_(self) -> str:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
 from matplotlib.ticker import AutoLocator, LogLocator, NullLocator
 
 # Okabe and Ito's palette.
@@ -40,6 +41,20 @@ STYLE: dict[Any, Any] = {
 }
 
 
+class DescribedFigure(Figure):
+    """Its text form is its titles and axis labels, which the book takes as alternative text."""
+
+    def __repr__(self) -> str:
+        titles = [text for ax in self.axes for text in (ax.get_title("left"), ax.get_title())]
+        labels = [text for ax in self.axes for text in (ax.get_ylabel(), ax.get_xlabel())]
+
+        def listed(texts: list[str]) -> str:
+            return "; ".join(dict.fromkeys(" ".join(text.split()) for text in texts if text))
+
+        parts = [listed(titles), f"Axes: {listed(labels)}"]
+        return ". ".join(filter(None, parts)).replace(r"\$", "$")
+
+
 def use_style() -> None:
     """Apply the style to every figure from now on."""
     mpl.rcParams.update(STYLE)
@@ -56,7 +71,7 @@ def grid(
     """The axes of a new figure of small panels, row by row."""
     # Made outside the context, which would undo a notebook's display set-up at its first figure.
     size = figsize or (2.5 * columns + 0.6, 2.1 * rows + 0.5)
-    figure = plt.figure(figsize=size, dpi=110, layout="constrained")
+    figure = plt.figure(figsize=size, dpi=110, layout="constrained", FigureClass=DescribedFigure)
     with mpl.rc_context(STYLE):
         return list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
 
