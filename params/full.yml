@@ -20,6 +20,11 @@ batch_edges: 8000
 # 03c_posts_network
 posts_training: {panels: 160000, updates: 36000}
 
+# 03d_influence_network. On a processor without bfloat16, float32 is much the faster.
+society_batches: 80
+societies_in_a_batch: 10000
+influence_training: {epochs: 16, precision: bfloat16}
+
 # 04_real_data, 04b_paper_protocol and 05b_pretraining_on_panels: one window an update.
 trained: [gcn, gat, gin, graphsage, sgc, odnet, ndcn, sinn, disknet, unigo-s, unigo-tuned]
 real_updates: 200

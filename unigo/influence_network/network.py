@@ -33,7 +33,7 @@ def _widening(top: float, bins: int) -> np.ndarray:
 
 EDGES = Unknowns(
     influence=np.concatenate([-_widening(0.6, 10)[::-1], _widening(1, 30)]),
-    selection=np.append(-NIL, _widening(7, 20)),
+    selection=np.concatenate([-_widening(3, 5)[::-1], _widening(7, 20)]),
     stubbornness=np.append(-NIL, _widening(1, 26)),
     confidence=np.append(np.geomspace(0.05, 6, 36), 1e9),  # the last bin is for no bound
     shock=np.append(-NIL, _widening(2, 28)),

@@ -44,7 +44,7 @@ CORRELATED = [
 # Beyond these sizes, the network takes a panel for one of these sizes, and is no surer of it.
 MOST_ROWS, MOST_USERS, MOST_STEPS = 20_000, 2000, 400
 # The summaries are those of each span and of all spans together, and then those of the panel.
-SPANS, SPAN_SUMMARIES, PANEL_SUMMARIES = len(at.SPANS) + 1, 215, 59
+SPANS, SPAN_SUMMARIES, PANEL_SUMMARIES = len(at.SPANS) + 1, 237, 59
 
 
 class Summary(NamedTuple):
@@ -91,6 +91,7 @@ def _regressions(sums: Products) -> np.ndarray:
         np.log(sizes[:, [*CORRELATED, at.WITHIN + 1, at.COMING]] + 0.003),
         np.log(np.diagonal(root, axis1=1, axis2=2)),
         root[:, rows, columns],
+        np.arcsinh(5 * correlations[:, OWN + FRIENDS + FARTHER + TURNOVER, at.POST]),
     ]
     for regressors in REGRESSIONS:
         links = correlations[:, regressors, at.POST]
