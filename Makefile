@@ -92,10 +92,10 @@ $(MATHJAX):
 PRESET ?= params/full.yml
 PARTS := 00_forecast.un-votes 01_synthesis 02_rule_fits \
 	03_pretraining 03_pretraining.long 03b_gated_network 03c_posts_network \
-	04_real_data.delhi 04_real_data.us-election 04_real_data.un-votes \
+	03d_influence_network 04_real_data.delhi 04_real_data.us-election 04_real_data.un-votes \
 	04b_paper_protocol.delhi 04b_paper_protocol.us-election \
 	05_ablations 05b_pretraining_on_panels 06_posts_to_opinions 06b_labeller_accuracy \
-	09_influence 09b_influence_checks 10_benchmark
+	09b_influence_checks 09c_planning_a_study 10_benchmark
 figures: $(PARTS:%=figures-%)
 
 # The benchmark's peers. statsforecast has an environment of its own, since it needs an older pandas.
@@ -120,10 +120,10 @@ figures-%: execute-%
 	rm -rf figures/$* && mkdir -p figures/$*
 	@# What shows single users' real posts stays out of the repository.
 	find runs/figures/$* -maxdepth 1 -type f ! -name '*.ipynb' ! -name 'forecast.csv' \
-		! -name 'posts.*' ! -name 'users.*' ! -name 'network.*' -exec cp {} figures/$* \;
+		! -name 'probabilities.csv' ! -name 'posts.*' ! -name 'users.*' ! -name 'network.*' -exec cp {} figures/$* \;
 
 # Makes the weights that ship in the package again.
-TRAININGS := 03_pretraining.long 03b_gated_network 03c_posts_network
+TRAININGS := 03_pretraining.long 03b_gated_network 03c_posts_network 03d_influence_network
 weights: $(TRAININGS:%=execute-%)
 	cp $(TRAININGS:%=runs/figures/%/weights/*.safetensors) unigo/weights/
 

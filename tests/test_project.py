@@ -22,7 +22,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Each part of the package may import only those before it.
 LAYERS = """
     checks progress storage parallel metrics data plots reading dynamics datasets models training
-    text posts_network fitting forecasting evaluation experiments notebook
+    text societies posts_network influence_network filtering forecasting fitting evaluation
+    experiments notebook
 """.split()
 
 

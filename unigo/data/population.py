@@ -63,12 +63,17 @@ def measured(values: np.ndarray, above: float) -> np.ndarray:
     return np.hstack([measures(posts, ~np.isnan(posts), above) for posts in parts])
 
 
+def opinion_on_unit(panel: Panel, opinion: Any, argument: str) -> float:
+    """An opinion that the user gave, on [0, 1]."""
+    low, high = panel.scale
+    if not (isinstance(opinion, Real) and low <= float(opinion) <= high):
+        raise ValueError(f"{argument} must be an opinion from {low:g} to {high:g}, got {opinion!r}")
+    return (float(opinion) - low) / (high - low)
+
+
 def line_of(panel: Panel, above: Any) -> float:
     """`above` on [0, 1]. Left out, it is the middle of the scale."""
-    low, high = panel.scale
-    if above is not None and not (isinstance(above, Real) and low <= float(above) <= high):
-        raise ValueError(f"above must be an opinion from {low:g} to {high:g}, got {above!r}")
-    return 0.5 if above is None else (float(above) - low) / (high - low)
+    return 0.5 if above is None else opinion_on_unit(panel, above, "above")
 
 
 def groups_of(panel: Panel, by: Any) -> dict[Any, np.ndarray]:

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unigo import metrics
 from unigo.data.panel import Panel
 from unigo.data.ties import Ties
 from unigo.datasets.windows import STEPS_OUT, Example, window
 from unigo.dynamics.streams import Stream
+from unigo.evaluation.backtest import cuts
 from unigo.evaluation.bootstrap import bootstrap
 from unigo.evaluation.protocols import PROTOCOLS, Split, evenly
-from unigo.evaluation.scores import score
 from unigo.experiments.jobs import Jobs, Result
 from unigo.experiments.keys import digest
 from unigo.experiments.tables import over_seeds
-from unigo.forecasting.backtest import Trial, replay
 from unigo.forecasting.forecasters import FORECASTERS
 from unigo.forecasting.naive import NAIVE
 from unigo.forecasting.neural import from_model, weights_file
@@ -156,22 +156,23 @@ def rewire(past: Past, seed: int) -> Past:
 
 
 def _score(forecaster: Forecaster, past: Past, split: Split, origins: int, path: Path) -> Result:
-    starts = evenly(split.test, origins)
-    trials = list(replay(forecaster, replace(past, values=split.values), starts, STEPS_OUT))
-    save_arrays(path.with_suffix(".errors"), _error_sums(trials, split.values.shape), {})
-    return score(trials)
-
-
-def _error_sums(trials: list[Trial], shape: tuple[int, ...]) -> dict[str, np.ndarray]:
-    """Sums of squared errors, and counts of cells: by step and user, and by lead time."""
-    by_cell = np.zeros((2, *shape), np.float32)
+    """The MSE and the MWD. Sums of squared errors and counts of cells are stored beside `path`."""
+    by_cell = np.zeros((2, *split.values.shape), np.float32)
     by_lead = np.zeros((2, STEPS_OUT))
-    for trial in trials:
-        both = np.stack([np.nan_to_num(trial.misses**2), ~np.isnan(trial.truth)])
-        by_cell[:, trial.origin : trial.origin + len(trial.truth)] += both
-        by_lead[:, : len(trial.truth)] += both.sum(axis=2)
-    is_scored = by_cell[1].any(axis=1)
-    return {"by_cell": by_cell[:, is_scored], "by_lead": by_lead}
+    distances = []
+    whole = replace(past, values=split.values)
+    for before, truth in cuts(whole, evenly(split.test, origins), STEPS_OUT):
+        mean = forecaster(before, len(truth)).mean[: len(truth)]
+        sums = np.stack([np.nan_to_num((truth - mean) ** 2), ~np.isnan(truth)])
+        by_cell[:, len(before.values) :][:, : len(truth)] += sums
+        by_lead[:, : len(truth)] += sums.sum(axis=2)
+        distances.append(metrics.mwd(mean, truth))
+    if not distances:
+        raise ValueError("nothing to score: the last fifth has no posts, or there are none before it")
+    errors = {"by_cell": by_cell[:, by_cell[1].any(axis=1)], "by_lead": by_lead}
+    save_arrays(path.with_suffix(".errors"), errors, {})
+    squares, cells = by_lead.sum(axis=1)
+    return {"mse": squares / cells, "mwd": np.mean(distances), "cells": int(cells)}
 
 
 def stored_errors(jobs: Jobs, results: Sequence[Result], by: str) -> dict[str, np.ndarray]:

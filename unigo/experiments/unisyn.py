@@ -62,7 +62,7 @@ def score_reference(corpus: Corpus, model: str) -> Result:
         }
         panel = corpus[run]
         past = Past(np.array(panel.values[:STEPS_IN], dtype=float), panel.adjacency)
-        return forecasters[model](past, STEPS_OUT).mean
+        return forecasters[model](past, STEPS_OUT).mean[:STEPS_OUT]
 
     return _score(corpus, predict)
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 
 from unigo.checks import choose, require_memory, whole_number
 from unigo.data.panel import Panel, checked_values, summary_html
-from unigo.data.population import posting_rates
+from unigo.data.population import opinion_on_unit, posting_rates
 from unigo.dynamics.rule import Rule
 from unigo.dynamics.streams import Stream
 from unigo.filtering import filter
@@ -165,18 +164,13 @@ class Fit:
         """
         if whole_number("budget", budget) > len(self.panel.nodes):
             raise ValueError(f"budget is {budget:,}, and there are {len(self.panel.nodes):,} users")
-        low, high = self.panel.scale
-        if not isinstance(towards := high if towards is None else towards, Real) or not (
-            low <= float(towards) <= high
-        ):
-            raise ValueError(f"towards must be an opinion from {low:g} to {high:g}, got {towards!r}")
-        goal = (float(towards) - low) / (high - low)
+        goal = 1.0 if towards is None else opinion_on_unit(self.panel, towards, "towards")
         parameters = self.uncertainty.if_any()
         graph = self.panel.adjacency
         horizon = whole_number("horizon", horizon)
         campaign = Campaign(self.estimate, parameters, graph, self._shares, goal, horizon)
         users, gains = campaign.choose(budget)
-        own, others = gains.T * (high - low)
+        own, others = gains.T * np.ptp(self.panel.scale)
         columns = {
             "gain": own + others,
             "own": own,

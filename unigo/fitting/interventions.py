@@ -1,6 +1,6 @@
 """What if we stepped in? Paired futures, with and without a change, laid on the fit's forecast."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -12,7 +12,7 @@ from scipy import sparse
 
 from unigo.checks import tails
 from unigo.data.panel import Panel, first_few, summary_html
-from unigo.data.population import as_table, groups_of, line_of, positions
+from unigo.data.population import as_table, groups_of, line_of, opinion_on_unit, positions
 from unigo.dynamics.rule import Rule
 from unigo.filtering.futures import Futures
 from unigo.fitting.influence import Influence
@@ -88,13 +88,20 @@ class Effect:
         panel = self.baseline.panel
         return panel.label(self._changes[0] * np.ptp(panel.scale), self.baseline.times)
 
-    def parts(self, level: float = 0.9) -> pd.DataFrame:
+    def parts(self, level: float = 0.9, *, towards: Any = None) -> pd.DataFrame:
         """The change in the population's mean, as rows of time, part, value, lower, upper.
 
         The "own" part is that of the users who are held or moved. The "others" part is everyone
-        else's, and only it needs influence. "all" is their sum.
+        else's, and only it needs influence. "all" is their sum. With `towards`, it is the fall in
+        the mean distance from that opinion, as in `Fit.targets`.
         """
-        own, others = self._changes[1] * np.ptp(self.baseline.panel.scale)
+        panel = self.baseline.panel
+        if towards is None:
+            _, parts = self._changes
+        else:
+            goal = opinion_on_unit(panel, towards, "towards")
+            _, parts = self._split(-np.abs(means - goal) for means in self._means())
+        own, others = parts * np.ptp(panel.scale)
         cells = _with_interval(np.stack([own, others, own + others], axis=1), level)
         rows = pd.MultiIndex.from_product(
             [self.baseline.times, ["own", "others", "all"]], names=["time", "part"]
@@ -156,13 +163,16 @@ class Effect:
 
     @cached_property
     def _changes(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._split(self._means())
+
+    def _split(self, steps: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Each user's expected change; and the two parts of the mean's, × horizon × draws."""
         rates = self.baseline.past.rates + 1e-9
         named = self.intervention.held.index.union(self.intervention.moved.index)
         is_named = np.isin(np.arange(len(rates)), named)
         weights = np.array([is_named, ~is_named]) * rates / rates.sum()
         by_user, parts = [], []
-        for means in self._means():
+        for means in steps:
             changes = means[1:] - means[0]
             by_user.append(changes.mean(axis=0))
             parts.append(weights @ changes.T)

@@ -15,7 +15,8 @@ from unigo.reading.reader import read
 DATA: dict[str, type] = (
     {"dataset": str}
     | dict.fromkeys(signature(read).parameters, object)
-    | {"edges": Path, "opinions": Path, "scale": list, "columns": dict}
+    | {"edges": Path, "opinions": Path, "people": Path}
+    | {"scale": list, "answers": list, "missing": list, "columns": dict}
     | {"directed": bool, "dayfirst": bool, "topic": str}
 )
 
@@ -24,13 +25,14 @@ def open_panel(dataset: str | None, edges: Any, opinions: Any, **options: Any) -
     """The user's two files, read with `options`, or else a named data set."""
     given = {name: value for name, value in options.items() if value is not None}
     if edges is None and opinions is None:
+        topic = given.pop("topic", None) if dataset else None
         if given:
             raise ValueError(
                 f"{', '.join(given)} is for your own files; give edges and opinions too"
             )
-        return load(dataset or "demo")
-    if edges is None or opinions is None or dataset is not None:
-        raise ValueError("give either dataset, or both edges and opinions")
+        return load(dataset or "demo", topic=topic)
+    if opinions is None or dataset is not None:
+        raise ValueError("give either dataset, or your own opinions and, if you have any, edges")
     return read(edges, opinions, **given)
 
 

@@ -1,14 +1,16 @@
 """Figures. Each function takes axes, or makes them, and returns them."""
 
 from unigo.plots.dynamics import animation, loss_surface, runs
-from unigo.plots.fits import effect, held, leaders
-from unigo.plots.forecasts import population, population_table, users
+from unigo.plots.fits import effect, held, leaders, targets
+from unigo.plots.forecasts import answers, answers_table, population, population_table, users
 from unigo.plots.opinions import network, posts, trajectories
 from unigo.plots.scores import backtest, bars, differences, lines
 from unigo.plots.style import grid, use_style
 
 __all__ = [
     "animation",
+    "answers",
+    "answers_table",
     "backtest",
     "bars",
     "differences",
@@ -23,6 +25,7 @@ __all__ = [
     "population_table",
     "posts",
     "runs",
+    "targets",
     "trajectories",
     "use_style",
     "users",

@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 from unigo.checks import choose
 from unigo.data.population import as_table, line_of, measured
 from unigo.plots.opinions import over_posts, spaced
-from unigo.plots.style import BLUE, INK, axes, legend_below, literal, opinion_label, time_axis
+from unigo.plots.style import BLUE, INK, OPINIONS, axes, legend_below, literal, opinion_label, time_axis
 
 Forecast = Any  # whatever offers what `unigo.Forecast` does
 TITLES = {
@@ -76,6 +76,46 @@ def population(forecast: Forecast, ax: Axes | None = None, *, measure: str | Non
     ax.set(ylabel=label, title=literal(f"{panel.name}: {title}"))
     time_axis(ax, forecast.times)
     legend_below(ax, 3)
+    return ax
+
+
+def answers_table(forecast: Forecast) -> pd.DataFrame:
+    """On a rating scale, each answer's share of a step's posts: so far, and as forecast."""
+    panel = forecast.panel
+    if not panel.answers:
+        raise ValueError("this figure is for rating scales, of at most 11 evenly spaced answers")
+    codes = np.round(panel.unit_values() * (len(panel.answers) - 1))
+    counts = np.array([(codes == code).sum(axis=1) for code in range(len(panel.answers))]).T
+    has_posts = counts.any(axis=1)
+    past = counts[has_posts] / counts[has_posts].sum(axis=1, keepdims=True)
+    joint = forecast.joint
+    ahead = [marginal.values @ joint.rates / joint.rates.sum() for marginal in joint.marginals()]
+    names = [panel.answer_labels.get(answer, f"{answer:g}") for answer in panel.answers]
+    parts = {
+        "posts": pd.DataFrame(past, panel.times[has_posts], names),
+        "forecast": pd.DataFrame(ahead, forecast.times, names),
+    }
+    return pd.concat(parts, names=["part", "time"])
+
+
+def answers(forecast: Forecast, ax: Axes | None = None) -> Axes:
+    """On a rating scale, each answer's share over time, stacked. The forecast is the paler part."""
+    table = answers_table(forecast)
+    past = table.loc["posts"]
+    ahead = pd.concat([past.tail(1), table.loc["forecast"]])
+    ax = axes(ax, (6.2, 3.4))
+    colours = list(OPINIONS(np.linspace(0, 1, table.shape[1])))
+    layers = ax.stackplot(past.index, past.T, colors=colours, lw=0.5, ec="white")
+    ax.stackplot(ahead.index, ahead.T, colors=colours, lw=0.5, ec="white", alpha=0.55)
+    ax.axvline(past.index[-1], color=INK, lw=1, ls="--")
+    ax.annotate("forecast", (past.index[-1], 1), (3, 3), textcoords="offset points", size=9)
+    ax.margins(0)
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.set(ylabel="share of answers", ylim=(0, 1))
+    ax.set_title(literal(f"{forecast.panel.name}: each answer's share"), pad=16)
+    names = [literal(name, 24) for name in table.columns]
+    ax.legend(layers[::-1], names[::-1], loc="upper left", bbox_to_anchor=(1, 1))
+    time_axis(ax, forecast.times)
     return ax
 
 

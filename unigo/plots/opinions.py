@@ -79,15 +79,22 @@ def over_posts(
     return axes_of_users
 
 
-def layout(adjacency: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-    """Up to 600 nodes around the best-connected one, and a place in the unit disk for each."""
+def layout(
+    adjacency: sparse.csr_array, around: Sequence[int] = (), most: int = MOST_NODES
+) -> tuple[np.ndarray, np.ndarray]:
+    """Some nodes, and a place in the unit disk for each. Of a large graph, they are those nearest
+    to `around`, or else to the best-connected node.
+    """
     import networkx as nx
 
     ties = (adjacency + adjacency.T).sign()
     nodes = np.arange(ties.shape[0])
-    if len(nodes) > MOST_NODES:
-        near = breadth_first_order(ties, np.diff(ties.indptr).argmax(), return_predecessors=False)
-        nodes = pd.unique(np.concatenate([near, nodes]))[:MOST_NODES]
+    if len(nodes) > most:
+        centres = around if len(around) else [np.diff(ties.indptr).argmax()]
+        searches = [breadth_first_order(ties, at, return_predecessors=False)[:most] for at in centres]
+        turns = np.concatenate([np.arange(len(search)) for search in searches])
+        near = np.concatenate(searches)[np.argsort(turns, kind="stable")]
+        nodes = pd.unique(np.concatenate([near, nodes]))[: max(most, len(around))]
     found = nx.spring_layout(nx.from_scipy_sparse_array(ties[nodes][:, nodes]), seed=0)
     places = np.array(list(found.values())) @ [1, 1j]  # as complex numbers
     places -= np.median(places.real) + 1j * np.median(places.imag)
@@ -99,10 +106,15 @@ def layout(adjacency: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
 
 
 def draw_graph(
-    ax: Axes, adjacency: sparse.csr_array, colours: np.ndarray, **colouring: Any
+    ax: Axes,
+    adjacency: sparse.csr_array,
+    colours: np.ndarray,
+    around: Sequence[int] = (),
+    most: int = MOST_NODES,
+    **colouring: Any,
 ) -> tuple[np.ndarray, PathCollection]:
     """Draw nodes and ties, and return the nodes that are shown and their dots."""
-    nodes, places = layout(adjacency)
+    nodes, places = layout(adjacency, around, most)
     edges = sparse.triu((adjacency + adjacency.T)[nodes][:, nodes], format="coo")
     ends = spaced(np.column_stack([edges.row, edges.col]), MOST_EDGES)
     opacity = min(0.7, 12 / (len(ends) + 1) ** 0.55)
@@ -116,7 +128,8 @@ def draw_graph(
     ax.set(aspect="equal", xlim=(-1.1, 1.1), ylim=(-1.1, 1.1))
     ax.set_axis_off()
     if len(nodes) < len(colours):
-        note = f"{len(nodes)} of {len(colours):,} users, around the best-connected"
+        centre = "numbered ones" if len(around) else "best-connected"
+        note = f"{len(nodes)} of {len(colours):,} users, around the {centre}"
         ax.text(0.5, 0, note, ha="center", va="top", size=8, transform=ax.transAxes)
     return nodes, dots
 
