@@ -45,10 +45,17 @@ ablation_seeds: 2
 # 06b_labeller_accuracy: score the tweets too, from the folder "stance" in UNIGO_DATA.
 measure_stance: true
 
-# 09b_influence_checks and 10_benchmark
-influence_seeds: 20
+# 09c_planning_a_study
+pupil_counts: [60, 150, 300, 600, 1200]
+wave_counts: [2, 3, 4, 6]
+influences: [0.1, 0.2, 0.3]
+selections: [0, 1]
+surveys: 50
+
+# 03d_influence_network, 09b_influence_checks and 10_benchmark
+influence_seeds: 100
 plain_seeds: 40
-rule_runs: 120
+rule_runs: 100
 off_grid_runs: 120
 chronos: true
 ets_python: .venv-ets/bin/python

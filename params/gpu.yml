@@ -10,7 +10,10 @@ updates: 20000
 long_updates: 100000
 unseen_runs: 20
 batch_edges: 64000
-posts_training: {panels: 150000, updates: 60000}
+posts_training: {panels: 200000, updates: 60000}
+society_batches: 200
+societies_in_a_batch: 10000
+influence_training: {epochs: 16, precision: bfloat16}
 trained: [gcn, gat, gin, graphsage, sgc, odnet, ndcn, sinn, disknet, unigo-s, unigo-tuned]
 real_updates: 2000
 resamples: 2000
@@ -25,10 +28,17 @@ ablations:
 ablation_seeds: 3
 measure_stance: true
 
-# 09b_influence_checks and 10_benchmark
-influence_seeds: 20
+# 09c_planning_a_study
+pupil_counts: [60, 150, 300, 600, 1200]
+wave_counts: [2, 3, 4, 6]
+influences: [0.1, 0.2, 0.3]
+selections: [0, 1]
+surveys: 50
+
+# 03d_influence_network, 09b_influence_checks and 10_benchmark
+influence_seeds: 100
 plain_seeds: 40
-rule_runs: 120
+rule_runs: 100
 off_grid_runs: 600
 chronos: true
 ets_python: .venv-ets/bin/python

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from unigo.forecasting.backtest import replay
 
 import unigo
 from tests.support import noisy_posts, panel_of
 from unigo.datasets.windows import window
 from unigo.evaluation import protocols
 from unigo.evaluation.bootstrap import bootstrap
-from unigo.forecasting.backtest import replay
 from unigo.forecasting.forecasters import FORECASTERS
 from unigo.forecasting.prediction import Past
 

@@ -16,10 +16,10 @@ from tests.support import ROOT, definitions, noisy_posts, panel_of
 from unigo import Rule
 from unigo.data.ties import Ties
 from unigo.experiments.worlds import seen_through
-from unigo.fitting import fit as fitting
 from unigo.filtering.estimate import Estimate
 from unigo.filtering.likelihood import Observed
 from unigo.filtering.parameters import Parameters
+from unigo.fitting import fit as fitting
 
 influence = definitions("09b_influence_checks")
 GRAPH = nx.barabasi_albert_graph(200, 3, seed=0)

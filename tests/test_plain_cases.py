@@ -6,13 +6,13 @@ import networkx as nx
 import numpy as np
 import pytest
 from scipy import sparse
+from unigo.forecasting.calibration import SCORES, backtested
 
 import unigo
 from tests.support import definitions, noisy_posts, panel_of
 from unigo import Rule, metrics
 from unigo.experiments.worlds import seen_through
 from unigo.forecasting import combination, cycles, naive
-from unigo.forecasting.calibration import SCORES, backtested
 from unigo.forecasting.forecast import past_of
 from unigo.forecasting.prediction import LEADS, Prediction
 

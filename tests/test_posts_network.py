@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_allclose
+from unigo.posts_network.societies import Society, Voices
 
 import unigo
 from tests.support import ROOT, noisy_posts, panel_of
@@ -12,7 +13,6 @@ from unigo.posts_network.features import LEADS, summarise
 from unigo.posts_network.histories import HALF_LIVES, histories
 from unigo.posts_network.network import unpack
 from unigo.posts_network.slopes import slopes
-from unigo.posts_network.societies import Society, Voices
 
 
 def test_running_means_match_pandas():

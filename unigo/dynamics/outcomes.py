@@ -12,6 +12,7 @@ from unigo.data.panel import Panel
 TOLERANCE = 1e-4
 QUIET_STEPS = 10
 MAJORITY = 0.9
+LONGEST_PERIOD = 24
 NORMAL_90_WIDTH = 3.3  # of the band that holds 90% of a normal distribution, in deviations
 MAX_CAMP_WIDTH = 0.4  # to which noise may widen a camp
 
@@ -32,7 +33,8 @@ def outcome(run: Panel | np.ndarray, *, camp_width: float = 0.1) -> Outcome:
     It is consensus if one camp holds 90% of the nodes, polarization if two well-parted camps do,
     and otherwise fragmentation. A camp is a band of opinions `camp_width` wide, widened for noise;
     two camps may be of any width if a clear gap parts them. Each user counts by their mean over the
-    last tenth of the run, or else by their latest post.
+    last tenth of the run, or else by their latest post. In a run that goes round in a cycle, only
+    the steps at the last one's point of the cycle count.
     """
     values = run.unit_values() if isinstance(run, Panel) else np.asarray(run)
     if values.ndim != 2:
@@ -41,8 +43,23 @@ def outcome(run: Panel | np.ndarray, *, camp_width: float = 0.1) -> Outcome:
     movement = moves.mean(axis=1)
     if np.isnan(movement).any():
         movement = pd.DataFrame(moves).mean(axis=1).to_numpy()
-    final, standard_error = _final_opinions(values)
+    final, standard_error = _final_opinions(values[:: -_period(values)][::-1])
     return Outcome(_first_quiet_step(movement), _state(np.sort(final), camp_width, standard_error))
+
+
+def _period(values: np.ndarray) -> int:
+    """The steps after which the run's end repeats itself far more closely than after one; or 1."""
+    some = (
+        pd.DataFrame(values[-2 * LONGEST_PERIOD :, :: 1 + values.shape[1] // 50]).ffill().to_numpy()
+    )
+    half = (len(some) + 1) // 2
+    if half < 2:
+        return 1
+    earlier = sliding_window_view(some[:-1], len(some) - half, axis=0)[::-1]  # by lag, from 1
+    gaps = np.nan_to_num(earlier - some[half:].T)
+    changes = np.square(gaps).mean(axis=(1, 2))
+    is_repeat = changes < changes[0] / 10 - TOLERANCE
+    return 1 + int(is_repeat.argmax())
 
 
 def _final_opinions(values: np.ndarray) -> tuple[np.ndarray, float]:

@@ -69,7 +69,7 @@ class Rule(_Parameters):
 
 
 class Repulsion(Rule):
-    """The rule, but each node moves as far away from its neighbours as it would have towards them."""
+    """The rule, but each node moves away from its neighbours by as much as it would have neared."""
 
     def on(self, nodes: pd.Index) -> list[np.ndarray]:
         *others, self_weight = super().on(nodes)

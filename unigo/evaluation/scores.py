@@ -128,7 +128,7 @@ def _score_users(joint: Joint, truth: np.ndarray) -> Scores:
     nodes = truth.shape[1]
     seen = ~np.isnan(truth)
     quantiles = joint.quantiles(np.array(PINBALL_LEVELS))
-    losses = map(metrics.pinball, quantiles, [truth] * len(quantiles), PINBALL_LEVELS)
+    lower, upper = joint.holding_the_mean(quantiles[0], quantiles[-1])
     marginals = list(joint.marginals())
     even = np.resize(EVEN_SCORES[0], (np.clip(POOL // nodes, 1, 8), nodes))
     draws = np.stack([marginal.at(even) for marginal in marginals], axis=1)
@@ -136,8 +136,8 @@ def _score_users(joint: Joint, truth: np.ndarray) -> Scores:
         "mse": metrics.mse(joint.mean, truth),
         "mwd": metrics.mwd(joint.mean, truth),
         "population_distance": metrics.population_distance(draws, truth),
-        "coverage": metrics.coverage(*joint.holding_the_mean(quantiles[0], quantiles[-1]), truth),
-        "pinball": float(np.mean(list(losses))),
+        "coverage": metrics.coverage(lower, upper, truth),
+        "pinball": mean_pinball(quantiles, truth),
     }
     if joint.past.answers:
         chances = np.stack([marginal.values for marginal in marginals], axis=1)
@@ -167,6 +167,6 @@ def _score_population(joint: Joint, truth: np.ndarray) -> Scores:
 
 
 def mean_pinball(quantiles: np.ndarray, truth: np.ndarray) -> float:
-    """Of one series' quantiles, with a row for each of PINBALL_LEVELS."""
+    """Of quantiles that have PINBALL_LEVELS on their first axis."""
     pairs = zip(quantiles, PINBALL_LEVELS, strict=True)
     return float(np.mean([metrics.pinball(row, truth, level) for row, level in pairs]))

@@ -168,8 +168,13 @@ def _score(forecaster: Forecaster, past: Past, split: Split, origins: int, path:
         by_lead[:, : len(truth)] += sums.sum(axis=2)
         distances.append(metrics.mwd(mean, truth))
     if not distances:
-        raise ValueError("nothing to score: the last fifth has no posts, or there are none before it")
-    errors = {"by_cell": by_cell[:, by_cell[1].any(axis=1)], "by_lead": by_lead}
+        raise ValueError(
+            "nothing to score: the last fifth has no posts, or there are none before it"
+        )
+    errors: dict[str, np.ndarray] = {
+        "by_cell": by_cell[:, by_cell[1].any(axis=1)],
+        "by_lead": by_lead,
+    }
     save_arrays(path.with_suffix(".errors"), errors, {})
     squares, cells = by_lead.sum(axis=1)
     return {"mse": squares / cells, "mwd": np.mean(distances), "cells": int(cells)}

@@ -32,7 +32,7 @@ def school(
     trends: float = 0,
     converging: float = 0,
 ) -> Panel:
-    """Classes of 30. In a wave, each pupil closes the share `influence` of the gap to their friends.
+    """Classes of 30. In a wave, pupils close the share `influence` of the gap to their friends.
 
     By the seed, answers are on five points or continuous, a tenth may be missing, and 6% to 26% of
     their variance is noise. Sizes are in standard deviations of the opinions.
@@ -55,7 +55,9 @@ def school(
         named[rng.random(named.shape) >= kept] = -1
         named = _name_classmates(held / held.std(), named, selection, rng)
         starts = np.arange(0, named.size + 1, named.shape[1])
-        graph = sparse.csr_array((np.ones(named.size), np.sort(named).ravel(), starts), (pupils,) * 2)
+        graph = sparse.csr_array(
+            (np.ones(named.size), np.sort(named).ravel(), starts), (pupils,) * 2
+        )
         graphs.append((graph + graph.T).sign() if is_mutual else graph)
         said = 3 + held + noise * rng.standard_normal(pupils)
         said[rng.random(pupils) < 0.1 * has_gaps] = np.nan

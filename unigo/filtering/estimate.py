@@ -8,8 +8,16 @@ import numpy as np
 
 from unigo.dynamics.rule import Rule
 from unigo.filtering import filter
-from unigo.filtering.individuals import QUANTILES, TOPS, Followed, Individuals, differ, follow, individuals
-from unigo.filtering.likelihood import State, Observed
+from unigo.filtering.individuals import (
+    QUANTILES,
+    TOPS,
+    Followed,
+    Individuals,
+    differ,
+    follow,
+    individuals,
+)
+from unigo.filtering.likelihood import Observed, State
 from unigo.filtering.news import LEVEL, news_ahead
 from unigo.filtering.parameters import LEAST_VARIANCE, Parameters
 from unigo.filtering.scoring import Point, descend

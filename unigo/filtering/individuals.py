@@ -1,7 +1,7 @@
 """Each user's own stubbornness, confidence and noise, as far as the posts tell users apart.
 
-Each lane of the filter tries one value for everybody, and a user's own innovations then say how well
-it suits them. The spread of values over the population is fitted too (empirical Bayes).
+Each lane of the filter tries one value for everybody, and a user's own innovations then say how
+well it suits them. The spread of values over users is fitted too (empirical Bayes).
 """
 
 from dataclasses import replace
@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 from unigo.data.graphs import row_normalised
 from unigo.dynamics.simulation import LANES
-from unigo.filtering.likelihood import MOST_SCORED, State, Observed
+from unigo.filtering.likelihood import MOST_SCORED, Observed, State
 from unigo.filtering.parameters import INDEX
 from unigo.filtering.scoring import Point
 
@@ -139,16 +139,24 @@ def _sums(observed: Observed, lanes: np.ndarray, state: State, used: int) -> np.
     for first in range(0, steps, at_once):
         posts = observed.posts[first : first + at_once]
         seen = ~np.isnan(posts) & observed.is_scored
-        rows = observed.advance(state, lanes, first, posts, np.count_nonzero(seen))[..., :used]
+        rows = observed.advance(state, lanes, first, posts, int(seen.sum()))[..., :used]
         *by_step, commons = np.split(rows, seen.sum(axis=1).cumsum())
-        for step, (own, common, users) in enumerate(zip(by_step, commons, seen, strict=True), first):
+        for step, (own, common, users) in enumerate(
+            zip(by_step, commons, seen, strict=True), first
+        ):
             if step:  # the first step owes nothing to the rule
                 # With the step's mean put back, or others' misfit would count against a user.
                 innovations, variances = (own + common).swapaxes(0, 1)
                 scores = innovations / np.sqrt(variances)
                 products = scores * before[users]
                 is_pair = ~np.isnan(products)
-                terms = scores**2, np.log(variances), 0 * scores + 1, np.where(is_pair, products, 0), is_pair
+                terms = (
+                    scores**2,
+                    np.log(variances),
+                    0 * scores + 1,
+                    np.where(is_pair, products, 0),
+                    is_pair,
+                )
                 sums[:, users] += terms
                 before[:] = np.nan
                 before[users] = scores

@@ -90,7 +90,7 @@ class Point:
 def _products(observed: Observed, rows: np.ndarray, first: np.ndarray) -> np.ndarray:
     """The loss is near a sum of squares: of each innovation, and of its square less its variance.
 
-    This is the Gram matrix of those residuals and of what each nudge adds to them. It spends `rows`.
+    This is the Gram matrix of those residuals and of each nudge's effect. It overwrites `rows`.
     """
     innovation, variance = first[..., 0].T
     squares = innovation**2 / variance

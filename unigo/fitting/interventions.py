@@ -116,7 +116,9 @@ class Effect:
         spreads = joint.population(tails(level), list(groups.values()), line)[:, 0, 2]
         held = self.intervention.held
         changes = np.empty((len(groups), 3, self.baseline.horizon, len(self.left_alone.rules)))
-        for step, (marginal, means) in enumerate(zip(joint.marginals(), self._means(), strict=True)):
+        for step, (marginal, means) in enumerate(
+            zip(joint.marginals(), self._means(), strict=True)
+        ):
             shares, variances = marginal.if_moved(means, line)
             shares[1:, held.index] = held > line + JUST_ABOVE
             variances[1:, held.index] = 0
@@ -128,7 +130,10 @@ class Effect:
                 widening = np.sqrt((variance + 1e-14) / (variance[0] + 1e-14))
                 measures = np.array([mean, share, spread[step] * widening])
                 cells[:, step] = measures[:, 1:] - measures[:, :1]
-        tables = {group: _with_interval(cells, level) for group, cells in zip(groups, changes)}
+        tables = {
+            group: _with_interval(cells, level)
+            for group, cells in zip(groups, changes, strict=True)
+        }
         return as_table(panel, self.baseline.times, tables, is_change=True)
 
     def summary(self) -> pd.Series:

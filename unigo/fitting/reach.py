@@ -27,13 +27,15 @@ class Linearised:
         listeners, speakers = self.ties.coords
         self.heard = self._heard(opinions[speakers], variances[speakers])
         self.totals = self_weight + np.bincount(listeners, self.heard, nodes) + 1e-30
-        shares = sparse.csr_array((self.heard / self.totals[listeners], self.ties.coords), graph.shape)
+        shares = sparse.csr_array(
+            (self.heard / self.totals[listeners], self.ties.coords), graph.shape
+        )
         means = shares + sparse.diags_array(1 - shares.sum(axis=1))
         moves = sparse.diags_array(1 - self.stubbornness) @ means
         self.backwards = moves.T.tocsr().astype(np.float32)
 
     def _heard(self, said: np.ndarray | float, variances: np.ndarray | float) -> np.ndarray:
-        """Each tie's weight, times the chance that what is said lies within the listener's bound."""
+        """Each tie's weight, times the chance that what is said is within the listener's bound."""
         listeners = self.ties.row
         slack = self.confidence[listeners] - np.abs(said - self.opinions[listeners])
         return self.ties.data * ndtr(slack / np.sqrt(self.variances[listeners] + variances + 1e-12))

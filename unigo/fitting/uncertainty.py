@@ -25,16 +25,16 @@ def influence_of(posterior: Posterior, likeliest: Point) -> Influence:
     value, lower, upper = posterior.of.influence.quantile(INTERVAL).tolist()
     sharp = likeliest.influence
     half_width = ndtri(0.975) * likeliest.influence_error
-    if is_bare(likeliest) and min(lower, sharp) > 0:  # posts are exact, and so is the likelihood
-        value = sharp
-    elif lower > 0 and lower < sharp - half_width and sharp + half_width < upper:
+    is_exact = is_bare(likeliest) and sharp > 0  # posts have no noise, so the filter drops nothing
+    is_sharper = lower < sharp - half_width and sharp + half_width < upper
+    if lower > 0 and (is_exact or is_sharper):
         value = sharp
     kind = StrangeInfluence if posterior.strangeness > 1 else Influence
     return kind(value, min(lower, value), max(upper, value))
 
 
 def pinned(likeliest: Point, influence: Influence, enough: float) -> Point:
-    """The likeliest parameters that give this influence, and one of the two kinds of self weight."""
+    """The likeliest parameters that give this influence, with one of two kinds of self weight."""
     found = likeliest.parameters._replace(even=round(likeliest.parameters.even))
     fixed = {*likeliest.fixed, "even"}
     if influence.value <= 0:  # nobody is drawn to anybody, near or far
@@ -65,13 +65,15 @@ class Uncertainty:
     def draw(self, count: int, rng: np.random.Generator) -> list[Parameters]:
         """The influence from evenly spaced levels of its distribution, and the rest given that."""
         levels = (np.arange(count) + 0.5) / count
-        errors = rng.multivariate_normal(0 * self.slopes, self.covariance, count // 2, method="eigh")
+        errors = rng.multivariate_normal(
+            0 * self.slopes, self.covariance, count // 2, method="eigh"
+        )
         errors = np.vstack([errors, -errors])  # in opposite pairs, so that few give a steady mean
         pairs = zip(self._influences(levels), errors, strict=True)
         return [self._given(influence, error) for influence, error in pairs]
 
     def if_any(self) -> Parameters:
-        """The parameters; or where no influence was found, those of the likely one if there is any."""
+        """The parameters; or where no influence was found, the likely ones if there is any."""
         if self.influence.found:
             return self.parameters
         edges, chances, _ = self.posterior.of.influence
@@ -99,7 +101,9 @@ class Uncertainty:
             return self.influence.value + deviation * ndtri(levels)
         histogram = self.posterior.of.influence
         closeness = np.interp(levels, np.sort(INTERVAL), [0, 1, 0])
-        return histogram.quantile(levels) + closeness * (self.influence.value - histogram.quantile(0.5))
+        return histogram.quantile(levels) + closeness * (
+            self.influence.value - histogram.quantile(0.5)
+        )
 
     def _given(self, influence: float, error: np.ndarray) -> Parameters:
         """A normal error in the parameters, conditioned on the influence."""
@@ -112,6 +116,6 @@ class Uncertainty:
 
     @cached_property
     def _share_of_pull(self) -> float:
-        """The influence over pull × (1 − stubbornness). Uneven ties and a bound bring it below 1."""
+        """The influence over pull × (1 − stubbornness). Uneven ties and a bound lower it."""
         whole = self.parameters.pull * (1 - self.parameters.stubbornness)
         return float(np.clip(self.influence.value / whole, 0.1, 1)) if whole else 1.0

@@ -20,14 +20,14 @@ def facts(fit: "Fit") -> dict[str, str]:
     if fit.allowed_for:
         lines["allowed for"] = ", ".join(fit.allowed_for)
     lines["stubbornness"] = (
-        f"in {step}, a person goes {np.mean(fit.rule.stubbornness):.0%} of the way back to their "
+        f"in {step}, a person goes {_usual(fit, 'stubbornness'):.0%} of the way back to their "
         f"own long-run opinion ({_range(fit, 'stubbornness', 1, '.0%')})"
     )
     if fit.influence.found:
         lines["confidence"] = _confidence(fit, width)
     shock = width / 12**0.5  # the rule's noise is the width of an even draw
     lines["noise"] = (
-        f"in {step}, an opinion also moves by about {_short(shock * np.mean(fit.rule.noise))} for "
+        f"in {step}, an opinion also moves by about {_short(shock * _usual(fit, 'noise'))} for "
         f"reasons of its own ({_range(fit, 'noise', shock, '.2g')})"
     )
     error = width * fit.estimate.parameters.post_noise**0.5
@@ -55,13 +55,17 @@ def _selection(fit: "Fit") -> str:
 
 
 def _confidence(fit: "Fit", width: float) -> str:
-    bound = np.mean(fit.rule.confidence)
+    bound = _usual(fit, "confidence")
     if np.isinf(bound):
         return "no sign that people ignore friends whose opinions are far from their own"
     return (
         f"people ignore friends whose opinions are more than {_short(width * bound)} from their "
         f"own ({_range(fit, 'confidence', width, '.2g')})"
     )
+
+
+def _usual(fit: "Fit", name: str) -> float:
+    return float(np.mean(getattr(fit.rule, name)))
 
 
 def _range(fit: "Fit", name: str, unit: float, form: str) -> str:

@@ -12,17 +12,27 @@ from unigo.forecasting.prediction import Forecaster, Past, Prediction
 from unigo.forecasting.rollout import rule
 from unigo.metrics import ROUNDING
 
-POWER = 2
-
 
 def auto(past: Past, horizon: int) -> Prediction:
-    """The posts network and the fitted rule, each weighted by its own precision."""
+    """The posts network and the fitted rule, each weighted by the square of its own precision.
+
+    Both variances hold the same noise in posts, which no forecast can avoid, so the members' own
+    errors differ by more than their variances do. Plain precision would lean too little.
+    """
     network = unigo_posts(past, horizon)
     fitted = rule(past, horizon)
     users = pool_of((past.rates + 1e-9) * ~past.is_stranger, network.mean[0])
-    ours, rules = (mean_square(each.offsets[:, :, users]).mean(axis=1) for each in (network, fitted))
-    shares = 1 / (1 + ((rules + 1e-12) / (ours + 1e-12)) ** POWER)
-    return mix(network, fitted, shares, past)
+    network_weight = _variances(network, users) ** -2
+    rule_weight = _variances(fitted, users) ** -2
+    return mix(network, fitted, rule_weight / (network_weight + rule_weight), past)
+
+
+def _variances(prediction: Prediction, users: np.ndarray) -> np.ndarray:
+    """At LEADS, the mean over some users of the variance of a post, which stays on the scale."""
+    assert prediction.offsets is not None
+    means = prediction.mean_at_leads()[:, users]
+    offsets = (means + prediction.offsets[:, :, users]).clip(0, 1) - means
+    return mean_square(offsets).mean(axis=1, dtype=float) + 1e-12
 
 
 def alone(forecaster: Forecaster) -> Forecaster:
@@ -49,10 +59,14 @@ def mix(network: Prediction, fitted: Prediction, shares: np.ndarray, past: Past)
     means = network.mean + by_step[:, None] * is_known * (fitted.mean - network.mean)
     gaps = fitted.mean_at_leads() - network.mean_at_leads()
     offsets = np.empty_like(network.offsets)
-    for lead, (mean, gap, weight) in enumerate(zip(network.mean_at_leads(), gaps, by_lead, strict=True)):
+    for lead, (mean, gap, weight) in enumerate(
+        zip(network.mean_at_leads(), gaps, by_lead, strict=True)
+    ):
         quantiles = Quantiles(mean + network.offsets[:, lead])
         # The variance of a mixture: that within its members, and that between them.
-        variance = (1 - weight) * quantiles.variance() + weight * mean_square(fitted.offsets[:, lead])
+        variance = (1 - weight) * quantiles.variance() + weight * mean_square(
+            fitted.offsets[:, lead]
+        )
         variance += weight * (1 - weight) * gap**2
         offsets[:, lead] = _resized(quantiles, mean, variance, mean + weight * gap)
     share = float(by_step.mean())
@@ -89,7 +103,9 @@ def joint_of(prediction: Prediction, past: Past, horizon: int) -> Joint:
         if prediction.offsets is None:
             prediction = _with_errors(prediction, network, past)
         else:
-            prediction = replace(prediction, correlation=network.correlation, stretch=network.stretch)
+            prediction = replace(
+                prediction, correlation=network.correlation, stretch=network.stretch
+            )
     return Joint(prediction, past, horizon)
 
 
@@ -99,7 +115,8 @@ def _with_errors(guess: Prediction, network: Prediction, past: Past) -> Predicti
     One factor for each lead then sets the 90% interval to hold 90% of the network's posts, as
     conformal prediction would with held-out ones.
     """
-    assert network.offsets is not None and network.correlation is not None
+    assert network.offsets is not None
+    assert network.correlation is not None and network.stretch is not None
     expected = replace(network, mean=network.mean[: len(guess.mean)]).mean_at_leads()
     distances = expected - guess.mean_at_leads()
     variances = mean_square(network.offsets)

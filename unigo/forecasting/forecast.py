@@ -1,6 +1,5 @@
 """The main job: a panel in, and a forecast with intervals out."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -83,13 +82,13 @@ class Forecast:
 
     def probabilities(self) -> pd.DataFrame:
         """On a rating scale, each user's chance of each answer: time, user, answer, probability."""
-        if not self.past.answers:
+        if not self.panel.answers:
             raise ValueError(
                 "probabilities are for rating scales, of at most 11 evenly spaced answers; for "
                 "this panel, use interval(), quantile() or population(above=)"
             )
         axes = [self.times, self.panel.nodes, self.panel.answers]
-        cells = math.prod(map(len, axes))
+        cells = self.horizon * len(self.panel.nodes) * self.past.answers
         require_memory(64 * cells, f"a table of {cells:,} chances", "shorten the horizon")
         chances = np.array([marginal.values.T for marginal in self.joint.marginals()], float)
         chances /= chances.sum(axis=2, keepdims=True)
@@ -104,7 +103,9 @@ class Forecast:
         groups, and adds a group column.
         """
         groups = groups_of(self.panel, by)
-        found = self.joint.population(tails(level), list(groups.values()), line_of(self.panel, above))
+        found = self.joint.population(
+            tails(level), list(groups.values()), line_of(self.panel, above)
+        )
         found[:, 1] = np.minimum(found[:, 1], found[:, 0])
         found[:, 2] = np.maximum(found[:, 2], found[:, 0])
         return as_table(self.panel, self.times, dict(zip(groups, found, strict=True)))
@@ -158,7 +159,7 @@ class Forecast:
 
     def _in_units(self, posts: np.ndarray) -> np.ndarray:
         """Posts on [0, 1] in the panel's units. An answer is then the panel's own, to the bit."""
-        if not self.past.answers:
+        if not self.panel.answers:
             return self.panel.from_unit(posts)
         return np.take(self.panel.answers, np.rint(posts * (self.past.answers - 1)).astype(int))
 

@@ -9,7 +9,7 @@ It is a Gaussian copula. Each post is its user's quantile at a standard normal s
 other moves everyone away from the mean by the share s of their distance. `own` is the user's part.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,7 @@ from unigo.forecasting.marginals import JUST_ABOVE, Marginal, Quantiles
 from unigo.forecasting.prediction import Past, Prediction
 from unigo.forecasting.transitions import Transitions
 
+MOST_KEPT = 2e6  # steps × users
 POOL = 2048  # posts that stand for a population
 # Two normal scores for each of them. In a row, the levels of any run of them are evenly spread.
 _STRIDES = np.array([[(5**0.5 - 1) / 2], [2**0.5]])
@@ -42,8 +43,15 @@ class Joint:
         self.correlation = self.shares @ prediction.correlation
         self.stretch = self.shares @ prediction.stretch
 
-    def marginals(self) -> Iterator[Marginal]:
-        """Each user's distribution, a step at a time."""
+    def marginals(self) -> Iterable[Marginal]:
+        """Each user's distribution, a step at a time. Those of a small forecast are kept."""
+        return self._kept if self.mean.size < MOST_KEPT else self._marginals()
+
+    @cached_property
+    def _kept(self) -> list[Marginal]:
+        return list(self._marginals())
+
+    def _marginals(self) -> Iterator[Marginal]:
         answers = self.past.answers
         for step, (mean, shares) in enumerate(zip(self.mean, self.shares, strict=True)):
             offsets = sum(shares[k] * self.offsets[:, k] for k in np.flatnonzero(shares))
@@ -51,7 +59,9 @@ class Joint:
             if not self.prediction.is_expected:
                 yield quantiles.rounded(answers) if answers else quantiles
             elif answers:
-                yield self._transitions.chances(step + 1, quantiles.rounded(answers)).with_mean(mean)
+                yield self._transitions.chances(step + 1, quantiles.rounded(answers)).with_mean(
+                    mean
+                )
             else:
                 yield quantiles.with_mean(mean)
 
@@ -107,7 +117,12 @@ class Joint:
         return loadings.clip(-room, room).astype(np.float32)
 
     def _scores(
-        self, step: int, loadings: np.ndarray, shift: np.ndarray, stretch: np.ndarray, own: np.ndarray
+        self,
+        step: int,
+        loadings: np.ndarray,
+        shift: np.ndarray,
+        stretch: np.ndarray,
+        own: np.ndarray,
     ) -> np.ndarray:
         correlation, size = float(self.correlation[step]), float(self.stretch[step])
         rest = np.sqrt((1 - correlation**2 - loadings**2).clip(0) / (1 + size**2))
@@ -162,7 +177,9 @@ class Joint:
 
 def _measures(posts: np.ndarray, line: float) -> np.ndarray:
     """MEASURES × draws."""
-    return np.array([posts.mean(axis=1), (posts > line + JUST_ABOVE).mean(axis=1), posts.std(axis=1)])
+    return np.array(
+        [posts.mean(axis=1), (posts > line + JUST_ABOVE).mean(axis=1), posts.std(axis=1)]
+    )
 
 
 def _sampling_variances(pair: np.ndarray, rates: np.ndarray, line: float) -> np.ndarray:
@@ -193,7 +210,8 @@ def _paths(
     noise = max(0, 2 * variances[0] - variances[:2][-1])
     walk = np.zeros((count, nodes), np.float32)
     streams = rng.spawn(len(variances))  # so that more draws begin as fewer do
-    for growth, variance, stream in zip(np.diff(variances, prepend=noise), variances, streams):
+    growths = np.diff(variances, prepend=noise)
+    for growth, variance, stream in zip(growths, variances, streams, strict=True):
         shocks = stream.standard_normal((count, 2, nodes), np.float32)
         walk += np.float32(np.sqrt(growth)) * shocks[:, 0]
         yield (walk + np.float32(np.sqrt(noise)) * shocks[:, 1]) / np.float32(np.sqrt(variance))

@@ -19,7 +19,7 @@ class Quantiles(NamedTuple):
         return Quantiles(self.values[:, users])
 
     def at(self, scores: np.ndarray) -> np.ndarray:
-        """The posts at draws × users (or draws × 1) scores. Past the last levels, it goes straight on."""
+        """The posts at draws × users (or draws × 1) scores. Past the levels, they go straight on."""
         below = sum((scores > known for known in SCORES[1:-1]), np.zeros(scores.shape, np.uint8))
         share = (scores - SCORES[below]) / np.diff(SCORES)[below]
         if scores.shape[1] == 1:
@@ -34,7 +34,9 @@ class Quantiles(NamedTuple):
         """For each user; or for each of draws × users `moves` of their posts."""
         users = self.values.shape[1]
         lines = line + JUST_ABOVE - (np.zeros(users) if moves is None else moves)
-        below = sum((known <= lines for known in self.values[1:-1]), np.zeros(lines.shape, np.uint8))
+        below = sum(
+            (known <= lines for known in self.values[1:-1]), np.zeros(lines.shape, np.uint8)
+        )
         cells = below * np.intp(users) + np.arange(users)
         low, high = self.values.take(cells), self.values.take(cells + users)
         scores = SCORES[below] + np.diff(SCORES)[below] * (lines - low) / (high - low + 1e-12)
@@ -58,7 +60,7 @@ class Quantiles(NamedTuple):
         return Quantiles(values)
 
     def if_moved(self, means: np.ndarray, line: float) -> tuple[np.ndarray, np.ndarray]:
-        """The chance above `line` and the variance, for each row of means. The first is this one's."""
+        """The chance above `line` and the variance, for each row of means. The first is its own."""
         return self.chance_above(line, means - means[0]), np.tile(self.variance(), (len(means), 1))
 
     def rounded(self, answers: int) -> "Chances":
@@ -80,7 +82,7 @@ class Chances(NamedTuple):
 
     def at(self, scores: np.ndarray) -> np.ndarray:
         """The answers at draws × users (or draws × 1) scores."""
-        return sum(scores > cut for cut in self._cuts()) / (len(self.values) - 1)
+        return (scores > self._cuts()[:, None]).mean(axis=0)
 
     def chance_above(self, line: float) -> np.ndarray:
         return self.values[self.answers > line + JUST_ABOVE].sum(axis=0)
@@ -114,9 +116,11 @@ class Chances(NamedTuple):
         return Chances(chances)
 
     def if_moved(self, means: np.ndarray, line: float) -> tuple[np.ndarray, np.ndarray]:
-        """The chance above `line` and the variance, for each row of means. The first is this one's."""
+        """The chance above `line` and the variance, for each row of means. The first is its own."""
         tilted = Chances(np.tile(self.values, len(means))).with_mean(means.ravel())
-        return tilted.chance_above(line).reshape(means.shape), tilted.variance().reshape(means.shape)
+        return tilted.chance_above(line).reshape(means.shape), tilted.variance().reshape(
+            means.shape
+        )
 
     def _cuts(self) -> np.ndarray:
         """The scores that part the answers."""

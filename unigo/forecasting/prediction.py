@@ -101,5 +101,5 @@ Forecaster = Callable[[Past, int], Prediction]
 
 
 def whole_leads(horizon: int) -> int:
-    """The horizon, or the next of LEADS. Forecast that far, a longer one begins as a shorter does."""
-    return max(horizon, LEADS[LEADS >= min(horizon, LEADS[-1])][0])
+    """The horizon, rounded up to one of LEADS, so that a longer forecast begins as a shorter."""
+    return max(horizon, LEADS[min(horizon, LEADS[-1]) <= LEADS][0])

@@ -66,10 +66,14 @@ def carry_on(fitted: Estimate, past: Past, horizon: int, given: Rule | None = No
         ahead = fitted.ahead(steps)
     mean = np.empty((steps, past.values.shape[1]), np.float32)
     deviations = np.empty((len(LEADS), mean.shape[1]), np.float32)
-    for lead, ((posts, variance), cycle) in enumerate(zip(ahead, past.cycle(steps), strict=True), 1):
+    for lead, ((posts, variance), cycle) in enumerate(
+        zip(ahead, past.cycle(steps), strict=True), 1
+    ):
         mean[lead - 1] = (posts + cycle).clip(0, 1)
         if lead in LEADS:
-            deviations[lead <= LEADS] = np.sqrt(variance * _long_run(fitted.followed.autocorrelation, lead))
+            deviations[lead <= LEADS] = np.sqrt(
+                variance * _long_run(fitted.followed.autocorrelation, lead)
+            )
     names = "stubbornness", "confidence", "noise"
     return Prediction(
         mean,

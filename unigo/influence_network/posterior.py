@@ -28,7 +28,9 @@ class Histogram(NamedTuple):
     unit: float = 1
 
     def quantile(self, levels: ArrayLike) -> np.ndarray:
-        values = np.interp(levels, np.append(0, self.chances.cumsum()), self.edges)
+        values = np.interp(
+            np.asarray(levels, float), np.append(0, self.chances.cumsum()), self.edges
+        )
         return self.unit * np.where(np.abs(values) <= NIL, 0, values)
 
 

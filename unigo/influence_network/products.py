@@ -35,7 +35,9 @@ class Products(NamedTuple):
 def products(posts: np.ndarray, ties: Ties) -> Products:
     """Of standardised posts, steps × nodes, with NaN for silence."""
     seen = ~np.isnan(posts)
-    found = Products(np.zeros((len(SPANS), COLUMNS, COLUMNS)), np.zeros(len(SPANS)), np.zeros((3, 6)))
+    found = Products(
+        np.zeros((len(SPANS), COLUMNS, COLUMNS)), np.zeros(len(SPANS)), np.zeros((3, 6))
+    )
     spells = ties.compact(ties.weights.mean() if len(ties.weights) else 1)
     # The sum and the number of each user's posts that are still to come.
     later = np.column_stack([posts.sum(axis=0, where=seen), seen.sum(axis=0)]).astype(np.float32)
@@ -77,7 +79,9 @@ def _scan(
 
 
 @njit(cache=True)
-def _look_ahead(posts: np.ndarray, later: np.ndarray, levels: np.ndarray, known: np.ndarray) -> None:
+def _look_ahead(
+    posts: np.ndarray, later: np.ndarray, levels: np.ndarray, known: np.ndarray
+) -> None:
     for i in range(len(posts)):
         has_posted = not np.isnan(posts[i])
         if has_posted:
@@ -91,7 +95,9 @@ def _look_ahead(posts: np.ndarray, later: np.ndarray, levels: np.ndarray, known:
 
 
 @njit(cache=True)
-def _look_back(posts: np.ndarray, masses: np.ndarray, levels: np.ndarray, known: np.ndarray) -> None:
+def _look_back(
+    posts: np.ndarray, masses: np.ndarray, levels: np.ndarray, known: np.ndarray
+) -> None:
     """Take a step's posts into the running means."""
     for i in range(len(posts)):
         for k in range(FIRST):
@@ -189,7 +195,12 @@ def _fill_row(
 
 @njit(cache=True)
 def _add_gaps(
-    sums: np.ndarray, posts: np.ndarray, levels: np.ndarray, known: np.ndarray, spells: tuple, t: int
+    sums: np.ndarray,
+    posts: np.ndarray,
+    levels: np.ndarray,
+    known: np.ndarray,
+    spells: tuple,
+    t: int,
 ) -> None:
     """For ties that last, begin or end at step t, with gaps g before it and h in its posts, sum
     1, |g|, g², |h|, h² and g·h. Noise cancels in the last.

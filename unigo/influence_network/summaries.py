@@ -4,9 +4,10 @@ on the units of the posts.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from unigo.data.common import common_part, without_group_means
 from unigo.data.ties import Ties
@@ -64,7 +65,7 @@ def summarise(values: np.ndarray, ties: Ties, groupings: Sequence[np.ndarray] = 
     ties = ties.until(last + 1)
     ties = replace(ties, starts=(ties.starts - first).clip(0), ends=ties.ends - first)
     sums = products(posts, ties)
-    parts = [
+    parts: list[ArrayLike] = [
         _regressions(sums),
         _gaps(sums),
         _about_the_posts(values[first:], posts, unit),
@@ -128,7 +129,7 @@ def _about_the_posts(values: np.ndarray, posts: np.ndarray, unit: float) -> np.n
         np.count_nonzero(moves == 0) / (len(moves) + 1),
         counts.std() / counts.mean(),
     ]
-    amounts = [
+    amounts: list[Any] = [
         min(len(values), MOST_STEPS),
         min(len(counts), MOST_USERS),
         min(counts.mean(), MOST_STEPS),

@@ -10,7 +10,17 @@ from matplotlib.patheffects import withStroke
 
 from unigo.plots.forecasts import band
 from unigo.plots.opinions import draw_graph, over_posts, spaced
-from unigo.plots.style import BLUE, GREY, INK, OPINIONS, axes, legend_below, literal, opinion_label, time_axis
+from unigo.plots.style import (
+    BLUE,
+    GREY,
+    INK,
+    OPINIONS,
+    axes,
+    legend_below,
+    literal,
+    opinion_label,
+    time_axis,
+)
 
 Fit = Any  # whatever offers what `unigo.Fit` does
 MOST_NAMED, MOST_AROUND = 25, 200
@@ -54,10 +64,12 @@ def targets(fit: Fit, chosen: pd.DataFrame, ax: Axes | None = None) -> Axes:
     dots.set_sizes(dots.get_sizes().clip(max=70))
     places = np.asarray(dots.get_offsets())[pd.Index(shown).get_indexer(users)]
     places = _apart(places, 0.13)
-    ax.scatter(*places.T, 230, opinions[users], zorder=3, ec=INK, lw=1.6, **colouring)
+    ax.scatter(
+        places[:, 0], places[:, 1], 230, opinions[users], zorder=3, ec=INK, lw=1.6, **colouring
+    )
     outline = [withStroke(linewidth=2, foreground="white")]
-    for number, place in enumerate(places, 1):
-        ax.text(*place, str(number), size=8, ha="center", va="center", path_effects=outline, zorder=4)
+    for number, (x, y) in enumerate(places, 1):
+        ax.text(x, y, str(number), size=8, ha="center", va="center", path_effects=outline, zorder=4)
     lines = [literal(f"{number}  {user}", 24) for number, user in enumerate(named, 1)]
     lines += [f"and {len(chosen) - len(named):,} more"] * (len(chosen) > len(named))
     ax.text(1, 0.98, "\n".join(lines), va="top", size=9, transform=ax.transAxes)

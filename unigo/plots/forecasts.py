@@ -11,7 +11,16 @@ from matplotlib.ticker import PercentFormatter
 from unigo.checks import choose
 from unigo.data.population import as_table, line_of, measured
 from unigo.plots.opinions import over_posts, spaced
-from unigo.plots.style import BLUE, INK, OPINIONS, axes, legend_below, literal, opinion_label, time_axis
+from unigo.plots.style import (
+    BLUE,
+    INK,
+    OPINIONS,
+    axes,
+    legend_below,
+    literal,
+    opinion_label,
+    time_axis,
+)
 
 Forecast = Any  # whatever offers what `unigo.Forecast` does
 TITLES = {

@@ -91,7 +91,9 @@ def layout(
     nodes = np.arange(ties.shape[0])
     if len(nodes) > most:
         centres = around if len(around) else [np.diff(ties.indptr).argmax()]
-        searches = [breadth_first_order(ties, at, return_predecessors=False)[:most] for at in centres]
+        searches = [
+            breadth_first_order(ties, at, return_predecessors=False)[:most] for at in centres
+        ]
         turns = np.concatenate([np.arange(len(search)) for search in searches])
         near = np.concatenate(searches)[np.argsort(turns, kind="stable")]
         nodes = pd.unique(np.concatenate([near, nodes]))[: max(most, len(around))]

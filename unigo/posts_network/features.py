@@ -134,7 +134,12 @@ def summarise(past: np.ndarray, adjacency: sparse.csr_array) -> Features:
         spread=[np.sqrt([variance])],
         rates=[rates[:, None]],
         own_quantiles=[np.where(counts > 0, quantiles, present.quantiles)],
-        slopes=[common_slopes, own_slopes, loading * common_slopes[:, 2], present.widening * (now - present.mean)],
+        slopes=[
+            common_slopes,
+            own_slopes,
+            loading * common_slopes[:, 2],
+            present.widening * (now - present.mean),
+        ],
         evidence=evidence,
     )
 

@@ -16,7 +16,9 @@ from unigo.posts_network.features import Features
 # The weights of the pinball losses, beside that of the users' squared errors.
 OF_POSTS, OF_MEAN, OF_SPREAD = 1, 0.25, 0.1
 FAR = 20
-NORMAL_PINBALL = float(np.exp(-(SCORES**2) / 2).mean() / np.sqrt(2 * np.pi))  # if the deviation is 1
+NORMAL_PINBALL = float(
+    np.exp(-(SCORES**2) / 2).mean() / np.sqrt(2 * np.pi)
+)  # if the deviation is 1
 
 
 class Output(NamedTuple):
@@ -42,7 +44,9 @@ def loss(output: Output, given: Features, batch: Batch) -> Tensor:
     posts, activity, seen = batch.targets.chunk(3, 1)
 
     def average(cells: Tensor, weights: Tensor = activity) -> Tensor:
-        return panel_sums(cells * weights, batch.sizes) / panel_sums(weights, batch.sizes).clamp(1e-6)
+        return panel_sums(cells * weights, batch.sizes) / panel_sums(weights, batch.sizes).clamp(
+            1e-6
+        )
 
     # Clipped as a forecast is, but with the slope kept, so that a mean off the scale comes back.
     mean = output.mean + (output.mean.clamp(0, 1) - output.mean).detach()
@@ -93,7 +97,7 @@ def _pinball(truth: Tensor, quantiles: Tensor) -> Tensor:
 
 
 def _population(output: Output, rates: Tensor, sizes: list[int]) -> list[tuple[Tensor, Tensor]]:
-    """The mean and the spread of a step's posts, each with its standard error, by the delta method."""
+    """The mean and the spread of a step's posts, each with its standard error (delta method)."""
     assert output.correlation is not None and output.stretch is not None
     rates = rates.clamp(1e-6, 1)
     posters = panel_sums(rates, sizes)

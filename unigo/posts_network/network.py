@@ -131,7 +131,7 @@ class UniGOPosts(Model):
         flat = torch.addmm(last.bias[:, None], last.weight, nn.Sequential(*hidden)(joined).T)
         weights = Weights(*flat.view(-1, len(LEADS), len(inputs)).split(list(self.outputs)))
         columns = inputs[:, : -WIDTHS.evidence].T.contiguous()[:, None]
-        given = Features(*columns.split(list(WIDTHS[:-1])), None)
+        given = Features._make([*columns.split(list(WIDTHS[:-1])), None])
 
         own = (_shares(weights.own) * given.own_levels).sum(0)
         common = (_shares(weights.common) * given.common_levels).sum(0)

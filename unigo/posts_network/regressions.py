@@ -1,6 +1,6 @@
 """What the users of a panel tell about each other: regressions across them, and the population."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -40,7 +40,11 @@ def pooled_forecasts(
         coefficients = np.linalg.solve(gram, before.T @ moved)
         unexplained = (np.var(moved - before @ coefficients) + FLOOR) / (moved.var() + FLOOR)
         moves[:, column] = today @ coefficients
-        evidence[column] = *np.arcsinh(2 * coefficients), np.log(unexplained), np.log(len(moved)) / 5
+        evidence[column] = (
+            *np.arcsinh(2 * coefficients),
+            np.log(unexplained),
+            np.log(len(moved)) / 5,
+        )
     return moves, evidence.ravel().clip(-6, 6)
 
 
@@ -103,7 +107,9 @@ def present_population(past: np.ndarray, rates: np.ndarray) -> Present:
     means, _, spreads = measured(past, 0.5)
     usual = np.nanmean(spreads) + 1e-4
     widening, scores = slopes(spreads[:, None] / usual, np.array([0.1, 1]))
-    evidence = [[np.log(posters / 50) / 2, np.log((latest.std() + 1e-4) / usual), rates.mean()]]
+    evidence: list[Any] = [
+        [np.log(posters / 50) / 2, np.log((latest.std() + 1e-4) / usual), rates.mean()]
+    ]
     evidence += [scores[0], np.arcsinh(3 * len(past) * widening[0])]
     for series in means, spreads:
         pooled, _, error, _ = error_evidence(histories(series[None] / usual), 1 / posters)

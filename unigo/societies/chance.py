@@ -40,7 +40,9 @@ class Chance:
         """Noise of variance 1, with heavy tails if `tail` is above 0."""
         noise = self.rng.standard_normal(shape, np.float32)
         if tail:
-            noise *= np.exp(np.float32(tail) * self.rng.standard_normal(shape, np.float32) - tail**2)
+            noise *= np.exp(
+                np.float32(tail) * self.rng.standard_normal(shape, np.float32) - tail**2
+            )
         return noise
 
     def lognormal(self, most: float, count: int) -> np.ndarray:

@@ -135,7 +135,9 @@ def _follow_the_rule(
     x: np.ndarray, anchors: np.ndarray, habits: Habits, friends: Friends, usual: float
 ) -> float:
     """Move everyone at once. Returns the mean share of the gap that was closed."""
-    sums = heard(friends, x, habits.confidence) if habits.pull.any() else np.zeros((0, 3), np.float32)
+    sums = (
+        heard(friends, x, habits.confidence) if habits.pull.any() else np.zeros((0, 3), np.float32)
+    )
     closed = 0.0
     listeners = 0
     for i in range(len(x)):
@@ -144,7 +146,9 @@ def _follow_the_rule(
             gaps, weight, strength = sums[i, 0], sums[i, 1], sums[i, 2]
             pull = habits.pull[i]
             self_weight = (1 - abs(pull)) * (strength if habits.is_even else usual)
-            share = (1 - habits.stubbornness[i]) * pull * weight / (abs(pull) * weight + self_weight)
+            share = (
+                (1 - habits.stubbornness[i]) * pull * weight / (abs(pull) * weight + self_weight)
+            )
             x[i] += share * gaps / weight
             closed += share
             listeners += 1

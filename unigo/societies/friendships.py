@@ -103,7 +103,9 @@ def choose_friend(
     """Fill one of i's slots with one of several acquaintances, each by their odds."""
     chosen = NOBODY
     total = 0.0
-    for _ in range(6 + int(8 * abs(people.selection))):  # the choosy must meet more to find their like
+    for _ in range(
+        6 + int(8 * abs(people.selection))
+    ):  # the choosy must meet more to find their like
         j = _acquaintance(friends, people, i, rng)
         log_odds = people.fame[j] + people.same_kind * (people.kinds[i] == people.kinds[j])
         odds = np.exp(log_odds - people.selection * abs(opinions[i] - opinions[j]))

@@ -128,7 +128,9 @@ def _group_moves(turns: int, history: int, people: People, chance: Chance) -> np
         slopes = _by_group(people, chance, chance.log_uniform(0.1, 2) / max(history, 5))
         return np.arange(turns, dtype=np.float32)[:, None] * slopes
     groups = people.rooms if chance.flip(0.7) else people.kinds
-    moves = chance.wander(chance.normal(turns, groups.max() + 1), chance.log_uniform(0.3, 5 * history))
+    moves = chance.wander(
+        chance.normal(turns, groups.max() + 1), chance.log_uniform(0.3, 5 * history)
+    )
     return chance.log_uniform(0.1, 1.2) * moves[:, groups]
 
 

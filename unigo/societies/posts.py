@@ -112,7 +112,9 @@ def draw_activity(shape: tuple[int, int], history: int, noise: float, chance: Ch
         activity = 1 - (1 - activity) ** (keenness / keenness.mean() * busy / busy.mean())
     if chance.has(0.35):
         activity *= _present(shape, history, chance)
-    if chance.has(0.08) and history > 2:  # a long silence, of some or of all, and then they are back
+    if (
+        chance.has(0.08) and history > 2
+    ):  # a long silence, of some or of all, and then they are back
         is_silent = chance.rng.random(nodes) < chance.uniform(0.1, 2)
         activity[history - int(chance.log_uniform(1, 1 + 0.7 * history)) : history, is_silent] = 0
     return activity

@@ -14,8 +14,7 @@ def record(
     spells: as `Course` has them. weights: of the slots.
     """
     chooser, friend, began, ended, slot, is_mutual = spells.T
-    starts = np.searchsorted(turns, began)
-    ends = np.searchsorted(turns, ended)
+    starts, ends = np.searchsorted(turns, [began, ended])
     if chance.flip(0.3):  # one graph, with no times: the first, the last, or all that ever were
         first, last = [(0, 0), (len(turns) - 1,) * 2, (0, len(turns) - 1)][chance.pick(0, 1, 1, 2)]
         is_seen = (starts <= last) & (ends > first) & (starts < ends)

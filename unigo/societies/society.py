@@ -60,7 +60,9 @@ def draw_society(nodes: int, history: int, future: int, rng: np.random.Generator
     start = opinions.draw_start(people, noise, chance)
     habits = draw_habits(nodes, history, turns, spread, chance)
     judged = start.anchors + chance.pick(0, 1, 1) * start.moods
-    friends = draw_friends(people, judged, chance.uniform(0, 0.7) if habits.is_growing else 1, chance)
+    friends = draw_friends(
+        people, judged, chance.uniform(0, 0.7) if habits.is_growing else 1, chance
+    )
     start = opinions.alike_unseen(start, friends, habits.shock_sharing, chance)
     news = draw_news(steps, history, start.anchors, spread, friends, chance)
 
