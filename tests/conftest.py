@@ -30,9 +30,9 @@ def real():
     """Loads a real data set, or skips where there is no way to get it."""
 
     @cache
-    def load(name):
+    def load(name, **options):
         try:
-            return unigo.load(name)
+            return unigo.load(name, **options)
         except ConnectionError as error:
             assert not os.environ.get("UNIGO_DATA")
             pytest.skip(f"UNIGO_DATA is not set, and the network does not have {name}: {error}")

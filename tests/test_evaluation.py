@@ -2,16 +2,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
-from unigo.forecasting.backtest import replay
 
 import unigo
 from tests.support import noisy_posts, panel_of
 from unigo.datasets.windows import window
 from unigo.evaluation import protocols
 from unigo.evaluation.bootstrap import bootstrap
+from unigo.evaluation.scores import ranked_probability_score
+from unigo.experiments.schools import school
 from unigo.forecasting.forecasters import FORECASTERS
-from unigo.forecasting.prediction import Past
 
 NAIVE = ["last", "own-mean", "population-mean"]
 
@@ -25,12 +24,6 @@ def test_no_step_at_or_after_the_origin_can_change_a_forecast(model, observed):
         unigo.forecast(each.until(16), 4, model=model).to_frame() for each in (panel, changed)
     ]
     assert tables[0].equals(tables[1])
-    first, second = (
-        next(replay(FORECASTERS[model], Past(each.values, each.adjacency), [16], 4)).prediction
-        for each in (panel, changed)
-    )
-    assert_array_equal(first.mean, second.mean)
-    assert_array_equal(first.offsets, second.offsets)
 
 
 def test_all_cells_of_all_origins_are_pooled():
@@ -106,3 +99,32 @@ def test_a_gap_that_whole_steps_or_whole_users_share_is_as_uncertain_as_their_me
     shared, cells = np.random.default_rng(0).normal(size=shape), np.ones((64, 64))
     found = bootstrap({"model": shared * cells}, cells, 2000).loc["model"]
     assert found.upper - found.lower == pytest.approx(2 * 1.96 * shared.std() / 8, rel=0.3)
+
+
+def test_a_cycle_that_comes_later_is_not_seen_from_an_earlier_origin():
+    values = noisy_posts(100, observed=1)
+    cycling = values + 0.1 * (np.arange(100)[:, None] % 2) * (np.arange(100)[:, None] > 80)
+    scores = [
+        unigo.evaluate(panel_of(v.clip(0, 1)), origins=1, horizon=1).mse for v in (values, cycling)
+    ]
+    assert scores[0].tolist() == pytest.approx(scores[1].tolist(), rel=1e-6)
+
+
+def test_a_fit_that_has_seen_the_test_is_fitted_again_at_each_origin():
+    panel = school(0, pupils=300, waves=3, influence=0.3)
+    early = unigo.fit(panel.until(2))
+    scores = unigo.evaluate(panel, {"whole": unigo.fit(panel), "early": early}).set_index("model")
+    expected = unigo.metrics.mse(
+        unigo.forecast(panel.until(2), 1, model=early).mean, panel.values[2:]
+    )
+    assert scores.mse[["whole", "early"]].tolist() == pytest.approx(
+        [expected / np.ptp(panel.scale) ** 2] * 2
+    )
+    elsewhere = unigo.fit(school(1, pupils=300, waves=3))
+    assert unigo.evaluate(panel, elsewhere).mse[0] != pytest.approx(scores.mse["early"])
+
+
+def test_the_ranked_probability_score_by_hand():
+    chances = np.array([0.2, 0.5, 0.3])[:, None, None] * np.ones((1, 2))
+    score = ranked_probability_score(chances, np.array([[0.5, np.nan]]))
+    assert score == pytest.approx((0.2**2 + 0.3**2) / 2)

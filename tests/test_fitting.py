@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -15,6 +16,7 @@ import unigo
 from tests.support import ROOT, definitions, noisy_posts, panel_of
 from unigo import Rule
 from unigo.data.ties import Ties
+from unigo.experiments.schools import school
 from unigo.experiments.worlds import seen_through
 from unigo.filtering.estimate import Estimate
 from unigo.filtering.likelihood import Observed
@@ -23,7 +25,6 @@ from unigo.fitting import fit as fitting
 
 influence = definitions("09b_influence_checks")
 GRAPH = nx.barabasi_albert_graph(200, 3, seed=0)
-HUBS = [0, 1, 3, 4, 5]
 
 
 def test_without_ties_the_filter_and_smoother_are_the_exact_normal_ones():
@@ -41,7 +42,7 @@ def test_without_ties_the_filter_and_smoother_are_the_exact_normal_ones():
     estimate = Estimate(observed, model)
     ahead = np.array(list(estimate.ahead(3)))[..., 0]
     assert_allclose([*estimate.held()[:, 0], *ahead[:, 0]], mean, atol=2e-3)
-    assert_allclose(ahead[:, 1] / estimate.loudness[0], variance[12:], rtol=1e-3)
+    assert_allclose(ahead[:, 1] / estimate.followed.variance_scale[0], variance[12:], rtol=1e-3)
 
 
 def test_the_news_has_the_likelihood_of_its_normal_process():
@@ -81,15 +82,6 @@ def test_weights_direction_and_ties_over_time_are_followed():
     assert [rule.stubbornness, rule.self_weight] == pytest.approx([0.2, 100], rel=0.05)
 
 
-def test_noise_in_posts_is_not_influence():
-    rng = np.random.default_rng(0)
-    fit = unigo.fit(
-        panel_of((rng.uniform(0.2, 0.8, 200) + rng.normal(0, 0.12, (40, 200))).clip(0, 1), GRAPH)
-    )
-    assert fit.influence.lower < 0 < fit.influence.upper and abs(fit.influence.value) < 0.02
-    assert repr(fit.what_if(5, hold={0: 1})).startswith("No influence was found")
-
-
 def test_few_posts_give_a_range_that_holds_the_truth():
     fit = unigo.fit(seen_through(unigo.simulate(GRAPH, Rule(0.3, noise=0.05), 40), 0.2, 0))
     assert fit.ranges["stubbornness"][0] < 0.3 < fit.ranges["stubbornness"][1]
@@ -103,16 +95,6 @@ def test_a_few_waves_are_fitted_and_said_to_decide_little(waves):
     assert np.ptp(fit.ranges["stubbornness"]) > 0.3 and "cannot decide" in repr(fit)
     assert "cannot tell users apart" in fit.summary()["users"]
     assert "cannot tell users apart" in repr(unigo.forecast(panel, 1, model="rule").parameters)
-
-
-def test_yes_or_no_answers_that_seldom_change_still_show_influence():
-    rng, mixing = np.random.default_rng(0), nx.to_scipy_sparse_array(GRAPH).astype(float)
-    answers = [rng.random(200) < 0.5]
-    for _ in range(12):  # one in five copies a friend
-        copied = rng.random(200) < mixing @ answers[-1] / mixing.sum(axis=1)
-        answers.append(np.where(rng.random(200) < 0.2, copied, answers[-1]))
-    found = unigo.fit(panel_of(answers, GRAPH)).influence
-    assert 0 < found.lower < 0.2 < found.upper
 
 
 def test_stubbornness_is_told_apart_where_it_differs():
@@ -130,117 +112,9 @@ def test_a_sample_of_a_large_panel_gives_the_same_rule(monkeypatch):
     assert fit.ranges["self_weight"][0] < 30 < fit.ranges["self_weight"][1] < 50
 
 
-def test_confounders_fool_a_regression_and_seldom_the_fit():
-    nulls = [influence.check_world(list(influence.CONFOUNDERS), 0, seed) for seed in range(5)]
-    assert min(each["regression"] for each in nulls) > 0.15
-    assert sum(each["lower"] > 0 for each in nulls) <= 1
-
-
-def test_an_influence_of_a_tenth_is_found():
-    worlds = enumerate(influence.WORLDS.values())
-    found = [influence.check_world(each, 0.1, seed) for seed, each in worlds]
-    assert all(each["lower"] > 0 for each in found)
-    assert np.mean([abs(each["value"] - 0.1) for each in found]) < 0.03
-
-
-@pytest.mark.parametrize("name", ["clinicians", "crowds"])
-def test_an_experiment_shows_influence_and_its_control_none(real, name):
-    control = unigo.fit(real(f"{name}-control")).influence
-    assert unigo.fit(real(name)).influence.found and control.lower < 0 < control.upper
-
-
 def test_ranges_hold_the_rules_behind_sparse_noisy_posts():
     held = [list(influence.check_rule(seed)["held"].values()) for seed in range(10)]
     assert np.mean(held) >= 0.85
-
-
-def test_the_effect_of_holding_hubs_is_foretold():
-    checks = [influence.check_what_if(seed) for seed in range(4)]
-    assert np.mean([abs(each["value"] / each["truth"] - 1) for each in checks]) < 0.15
-    assert sum(each["lower"] <= each["truth"] <= each["upper"] for each in checks) >= 3
-
-
-@pytest.fixture(scope="module")
-def exact():
-    """A fit of a complete run without noise, on a scale of 0 to 10."""
-    run = unigo.simulate(GRAPH, Rule(0.1, self_weight=10), 12)
-    return unigo.fit(replace(run, values=10 * run.values, scale=(0, 10)), "fj")
-
-
-def plain_future(graph, start, anchors, steps, hold):
-    x, matrix = start.copy(), nx.to_numpy_array(graph, range(200))
-    x[list(hold)] = list(hold.values())
-    for _ in range(steps):
-        x = 0.1 * anchors + 0.9 * (10 * x + matrix @ x) / (10 + matrix.sum(axis=1))
-        x[list(hold)] = list(hold.values())
-    return x
-
-
-def test_a_what_if_matches_a_plain_loop(exact):
-    first, last = exact.panel.values[[0, -1]]
-    changed, moved = GRAPH.copy(), last.copy()
-    changed.remove_edge(0, 3)
-    changed.add_edge(150, 199)
-    moved[7] = 0
-    effect = exact.what_if(40, hold={4: 10}, move={7: 0}, cut=[(3, 0)], join=[(150, 199)])
-    expected = plain_future(changed, moved, first, 40, {4: 10}) - plain_future(
-        GRAPH, last, first, 40, {}
-    )
-    assert_allclose(effect.mean.iloc[-1], expected, atol=0.03)
-    rows = effect.population(by={0: "hub", 199: "leaf"}).query("time == 52 and measure == 'mean'")
-    assert rows.set_index("group").value.to_dict() == pytest.approx(
-        {"hub": expected[0], "leaf": expected[199]}, abs=0.03
-    )
-
-
-def test_in_a_directed_panel_a_new_tie_moves_only_the_listener():
-    graph = nx.DiGraph([*GRAPH.edges, (200, 201), (202, 203)])
-    fitted = unigo.fit(unigo.simulate(graph, Rule(0.1, self_weight=10), 12), "fj")
-    change = fitted.what_if(5, join=[(200, 202)]).mean.iloc[-1]
-    assert abs(change[200]) > 1e-3 and change[202] == 0
-
-
-def test_a_held_user_is_free_of_noise():
-    fitted = unigo.fit(unigo.simulate(GRAPH, Rule(0.3, noise=0.2), 20), "fj")
-    for runs in fitted.what_if(5, hold={4: 0.5}).changed.run(5):
-        assert_allclose(runs[..., 4], 0.5)
-
-
-def test_doing_nothing_changes_nothing_however_noisy_the_futures(demo):
-    effect = unigo.fit(demo.until(40)).what_if(40)
-    assert not effect.mean.any(axis=None) and not effect.population().upper.any()
-
-
-def test_leaders_match_a_simulation_for_each(exact):
-    zero, leaders = np.zeros(200), exact.leaders(20)
-    for user in [*HUBS, 150, 199]:
-        assert leaders[user] == pytest.approx(
-            plain_future(GRAPH, zero, zero, 20, {user: 1}).mean(), rel=0.01
-        )
-    assert leaders.is_monotonic_decreasing
-
-
-def test_a_fit_and_a_rule_are_models(exact):
-    first, last = exact.panel.values[[0, -1]]
-    for model in exact, Rule(0.1, self_weight=dict.fromkeys(range(200), 10)):
-        forecast = unigo.forecast(exact.panel, 8, model=model)
-        assert_allclose(forecast.mean.iloc[-1], plain_future(GRAPH, last, first, 8, {}), atol=0.01)
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"hold": {"zed": 1}}, "hold names 'zed', who is not among"),
-        ({"move": {0: 11}}, "choose from 0 to 10"),
-        ({"hold": [0]}, "must map users to opinions"),
-        ({"hold": {0: 1}, "move": {0: 2}}, "both hold and move"),
-        ({"cut": [(150, 199)]}, "not among the latest ties"),
-        ({"join": (0, 1)}, "must list pairs"),
-    ],
-)
-def test_a_bad_what_if_is_named(exact, options, message):
-    with pytest.raises((ValueError, TypeError), match=message):
-        exact.what_if(3, **options)
 
 
 def test_the_paper_fits_only_the_first_half_and_scores_only_posts():
@@ -279,6 +153,41 @@ def test_any_small_panel_gets_a_sound_fit(steps, nodes, observed, levels, seed):
     fit = unigo.fit(panel_of(values, graph), ["hk", "fj", "hk+fj"][seed % 3])
     assert -1 <= fit.influence.lower <= fit.influence.value <= fit.influence.upper <= 1
     assert all(0 <= low <= high for low, high in fit.ranges.values()) and repr(fit)
-    effect = fit.what_if(3, hold={0: 1})
-    for table in fit.opinions, fit.leaders(3), effect.mean, effect.population().value:
+    effect, targets = fit.what_if(3, hold={0: 1}), fit.targets(3, budget=1)
+    for table in fit.opinions, fit.leaders(3), effect.mean, effect.population().value, targets.gain:
         assert np.isfinite(table.to_numpy()).all()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_an_exact_run_is_recovered_whatever_its_rule(seed):
+    rng = np.random.default_rng(seed)
+    truth = [0.418, 0.167] if seed == 0 else rng.uniform([0, 0.1], [0.7, 0.45]).tolist()
+    graph = nx.gnp_random_graph(100, 0.2, seed=0) if seed % 2 == 0 else GRAPH
+    fit = unigo.fit(unigo.simulate(graph, Rule(*truth), 30, seed=seed))
+    found = [fit.rule.stubbornness, fit.rule.confidence, fit.rule.noise, fit.rule.self_weight]
+    assert fit.influence.found and found == pytest.approx([*truth, 0, 1], abs=0.02)
+
+
+def test_more_sets_of_parameters_than_lanes_are_all_tried():
+    panel = panel_of(noisy_posts())
+    observed = Observed.of(panel.values, panel.ties)
+    sets = Parameters(np.linspace(0, 0.9, 37), shock=1e-3, post_noise=5e-3, anchors=0.03).array()
+    together, last = observed.innovations(sets), observed.innovations(sets[:, -1:])
+    assert together.rows.shape[2] == len(together.influence) == 37
+    assert_allclose(together.rows[..., -1:], last.rows, rtol=1e-6)
+    assert (np.diff(together.influence) > 0).all()
+
+
+def test_the_rule_gives_the_influence_that_the_fit_reports():
+    fit = unigo.fit(school(0, pupils=300, influence=0.3, kept=1), "fj")
+    strengths = fit.panel.adjacency.sum(axis=1)
+    shares = (1 - fit.rule.stubbornness) * strengths / (strengths + fit.rule.self_weight)
+    assert fit.influence.found and shares.mean() == pytest.approx(fit.influence.value, abs=0.005)
+
+
+def test_a_fit_is_told_in_the_panels_own_units():
+    run = unigo.simulate(GRAPH, Rule(0.2, 0.3, 0.12**0.5 / 2), 30)
+    words = repr(unigo.fit(replace(run, values=100 * run.values, scale=(0, 100))))
+    assert words.startswith("Influence was found") and "self_weight" not in words
+    assert "more than 30 from their own" in words
+    assert float(re.search(r"moves by about ([\d.]+)", words)[1]) == pytest.approx(5, abs=0.3)

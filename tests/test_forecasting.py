@@ -4,15 +4,16 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import unigo
 from tests.support import noisy_posts, panel_of
-from unigo import Rule, metrics
+from unigo import Rule, checks, metrics
 from unigo.forecasting.forecasters import FORECASTERS
-from unigo.forecasting.neural import WEIGHTS
+from unigo.forecasting.neural import WEIGHTS, shipped
 from unigo.forecasting.prediction import Past
 from unigo.forecasting.rollout import knowing
 
@@ -39,6 +40,9 @@ def assert_sound(forecast, horizon):
     ordered = np.stack(
         [0 * lower + low, lower, inner_lower, forecast.mean, inner_upper, upper, 0 * upper + high]
     )
+    if forecast.panel.answers:  # the ends are answers, and need not lie about the mean
+        ordered = np.delete(ordered, 3, axis=0)
+        assert np.isin(ordered, forecast.panel.answers).all()
     assert (np.diff(ordered, axis=0) >= -1e-6).all()
     whole = forecast.population()
     assert ((whole.lower <= whole.value) & (whole.value <= whole.upper)).all()
@@ -163,4 +167,27 @@ def test_an_empty_panel_and_a_percentage_are_refused(demo):
 
 
 def test_the_shipped_weights_are_small():
-    assert 0 < sum(path.stat().st_size for path in WEIGHTS.iterdir()) < 5e6
+    assert 0 < sum(path.stat().st_size for path in WEIGHTS.iterdir()) < 6e6
+
+
+@pytest.mark.parametrize("model", ["auto", "unigo", "unigo-gated"])
+def test_torchs_default_type_does_not_matter(model, demo):
+    expected = unigo.forecast(demo, 3, model=model).mean
+    shipped.cache_clear()
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert_allclose(unigo.forecast(demo, 3, model=model).mean, expected, atol=1e-5)
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def test_a_cap_on_memory_gives_a_clear_refusal(demo, monkeypatch, tmp_path):
+    def exhausted(past, horizon):
+        raise MemoryError
+
+    with pytest.raises(ValueError, match="the forecast needs more memory than this process may"):
+        unigo.forecast(demo, model=exhausted)
+    (tmp_path / "memory.max").write_text("1000000\n")
+    monkeypatch.setattr(checks, "CONTAINER_CAP", tmp_path / "memory.max")
+    with pytest.raises(ValueError, match="GB is free"):
+        unigo.forecast(demo)

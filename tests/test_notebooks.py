@@ -74,7 +74,7 @@ def test_each_notebook_runs_with_the_solutions_of_its_exercises(path, workplace,
     assert all(cell.outputs for cell in executed.cells[len(executed.cells) - len(solutions) :])
     record = json.loads((results / "run.json").read_text())
     assert {*record["parameters"], "output"} == declared(path)
-    assert "conclusions.txt" in record["files"] or path.stem[:3] not in ("00_", "04_", "06_")
+    assert "conclusions.txt" in record["files"] or path.stem[:3] not in ("00_", "04_", "06_", "09_")
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

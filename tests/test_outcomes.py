@@ -41,3 +41,18 @@ def test_a_panel_with_gaps_is_judged_by_each_users_latest_posts():
     assert unigo.outcome(panel_of(values)) == (20, "polarization")
     with pytest.raises(ValueError, match="no opinion"):
         unigo.outcome(np.full((3, 2), np.nan))
+
+
+@pytest.mark.parametrize("steps", [3, 10, 41, 100])
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_people_who_swap_opinions_for_ever_are_two_camps(steps, noise):
+    graph = nx.complete_bipartite_graph(1, 1) if not noise else nx.complete_bipartite_graph(20, 20)
+    start = np.repeat([0.1, 0.9], len(graph) // 2)
+    run = unigo.simulate(graph, unigo.Rule(noise=noise, self_weight=0), steps, initial=start)
+    assert unigo.outcome(run) == (None, "polarization")
+
+
+def test_three_who_pass_their_opinions_round_are_three_camps():
+    graph = nx.cycle_graph(3, nx.DiGraph)
+    run = unigo.simulate(graph, unigo.Rule(self_weight=0), 90, initial=[0, 0.5, 1])
+    assert unigo.outcome(run).state == "fragmentation"

@@ -5,15 +5,15 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from scipy import sparse
-from unigo.forecasting.calibration import SCORES, backtested
 
 import unigo
 from tests.support import definitions, noisy_posts, panel_of
 from unigo import Rule, metrics
+from unigo.data.quantiles import SCORES
 from unigo.experiments.worlds import seen_through
 from unigo.forecasting import combination, cycles, naive
-from unigo.forecasting.forecast import past_of
 from unigo.forecasting.prediction import LEADS, Prediction
 
 PLAIN_CASES = definitions("10_benchmark").PLAIN_CASES
@@ -91,29 +91,6 @@ def test_a_slow_run_without_noise_is_forecast_nearly_exactly():
     assert covered(run, 10, "auto") > 0.85
 
 
-def test_a_member_that_fails_its_backtest_loses_its_weight_and_its_interval(monkeypatch):
-    values = np.linspace(0.1, 0.9, 30) + np.random.default_rng(0).normal(0, 0.004, (40, 30)).cumsum(
-        0
-    )
-    past = past_of(panel_of(values, nx.empty_graph(30)), 0, None)
-    monkeypatch.setattr(combination, "unigo_posts", backtested(naive.population_mean))
-    mixed = combination.auto(past, 5)
-    assert "unigo-posts" not in mixed.weights and sum(mixed.weights.values()) == pytest.approx(1)
-    assert np.ptp(mixed.interval(0.9), axis=0)[0] == pytest.approx(2 * 1.645 * 0.004, rel=0.3)
-
-
-@pytest.mark.parametrize("claimed", [0.02, 0.3])
-def test_calibration_mends_intervals_that_are_far_too_narrow_or_wide(claimed):
-    def miscalibrated(past, horizon):
-        return Prediction(
-            naive.own_mean(past, horizon).mean, SCORES * np.full((len(LEADS), 1), claimed)
-        )
-
-    assert covered(panel_of(noisy_posts(120, 200)), 100, miscalibrated) == pytest.approx(
-        0.9, abs=0.035
-    )
-
-
 @pytest.mark.parametrize("seed", [0, 1])
 def test_each_users_own_bound_is_found_in_an_exact_run(seed):
     bounds = np.random.default_rng(seed).uniform(0.05, 0.25, 500)
@@ -126,7 +103,7 @@ def test_each_users_own_bound_is_found_in_an_exact_run(seed):
     assert fitted.rule.stubbornness < 1e-4 and fitted.rule.self_weight == pytest.approx(1, abs=0.01)
 
 
-def test_intervals_hold_far_beyond_the_backtest_of_an_exact_run():
+def test_intervals_hold_far_ahead_in_an_exact_run():
     run = unigo.simulate(nx.barabasi_albert_graph(500, 3, seed=0), Rule(confidence=0.234), 99)
     assert metrics.coverage(*unigo.forecast(run.until(10)).interval(0.9), run.values[10:]) > 0.85
 
@@ -143,15 +120,6 @@ def test_a_stranger_is_like_those_who_post_now_and_not_those_who_left(model):
     )
 
 
-def test_a_backtest_narrows_intervals_only_at_the_leads_that_it_reached():
-    def too_wide(past, horizon):
-        return Prediction(naive.last(past, horizon).mean, SCORES * np.full((len(LEADS), 1), 0.1))
-
-    past = past_of(panel_of(np.full((10, 200), 0.5)), 0, None)
-    widths = np.ptp(backtested(too_wide)(past, 128).interval(0.9), axis=0)[:, 0] / (2 * 0.1645)
-    assert widths[0] < 0.3 and widths[-1] > 0.9
-
-
 @pytest.mark.parametrize("model", ["auto", "rule"])
 def test_a_steep_rise_stops_at_the_end_of_the_scale(model):
     values = np.linspace(0.1, 0.97, 40)[:, None] + np.random.default_rng(0).normal(
@@ -159,3 +127,47 @@ def test_a_steep_rise_stops_at_the_end_of_the_scale(model):
     )
     mean = unigo.forecast(panel_of(values), 60, model=model).prediction.mean  # as it is scored
     assert 0.97 < mean.max() <= 1 + 1e-6
+
+
+def test_the_members_are_weighted_by_their_squared_precision(monkeypatch):
+    def member(mean, deviation):
+        offsets = SCORES[:, None, None] * np.full((len(LEADS), 30), deviation, np.float32)
+        shared = dict.fromkeys(["correlation", "stretch"], np.zeros(len(LEADS)))
+        return lambda *_: Prediction(np.full((128, 30), mean), offsets, is_expected=True, **shared)
+
+    monkeypatch.setattr(combination, "unigo_posts", member(0.5, 0.04))
+    monkeypatch.setattr(combination, "rule", member(0.67, 0.02))
+    forecast = unigo.forecast(panel_of(noisy_posts()), 3)
+    assert forecast.weights == pytest.approx({"unigo-posts": 1 / 17, "rule": 16 / 17}, abs=1e-4)
+    assert_allclose(forecast.mean, 0.66, atol=1e-4)
+    mixture = 0.04**2 / 17 + 0.02**2 * 16 / 17 + 0.17**2 * 16 / 17**2
+    assert forecast.samples(500).std() == pytest.approx(mixture**0.5, rel=0.03)
+
+
+def test_the_rule_knows_that_it_errs_more_where_users_keep_going_one_way():
+    rng = np.random.default_rng(0)
+    slopes = rng.normal(0, 0.004, 200) + rng.normal(0, 0.0003, (50, 200)).cumsum(axis=0)
+    panel = panel_of((0.5 + slopes.cumsum(axis=0)).clip(0, 1), nx.empty_graph(200))
+    assert covered(panel, 35, "rule", slice(-1, None)) > 0.7
+
+
+def test_a_forecaster_that_gives_its_own_quantiles_keeps_them():
+    def sure(past, horizon):
+        return Prediction(
+            naive.own_mean(past, horizon).mean, SCORES[:, None, None] * np.full((8, 1), 0.01)
+        )
+
+    lower, upper = unigo.forecast(panel_of(noisy_posts()), 5, model=sure).interval(0.9)
+    assert_allclose(upper - lower, 2 * 0.01645, atol=1e-5)
+
+
+@pytest.mark.parametrize("model", ["last", "population-mean"])
+def test_a_forecast_with_no_intervals_gets_ones_that_hold_nine_posts_in_ten(model):
+    assert covered(panel_of(noisy_posts(120, 200)), 100, model) == pytest.approx(0.9, abs=0.04)
+
+
+def test_posts_at_the_ends_of_the_scale_are_inside_their_intervals():
+    rng = np.random.default_rng(0)
+    stances = (rng.uniform(0.3, 0.7, 200) + rng.normal(0, 0.5, (80, 200))).clip(0, 1)
+    for model in "auto", "rule":
+        assert covered(panel_of(stances), 60, model) > 0.87

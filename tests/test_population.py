@@ -6,6 +6,7 @@ from scipy.stats import norm
 import unigo
 from tests.support import definitions, noisy_posts, panel_of
 from unigo.data.population import measured, posting_rates
+from unigo.notebook.conclusions import heading
 
 NAN = np.nan
 plain_case = definitions("10_benchmark").plain_case
@@ -95,3 +96,79 @@ def test_the_populations_intervals_hold_on_simulated_panels():
     scores = [unigo.evaluate(panel, "last", origins=2, horizon=8).iloc[0] for panel in panels]
     for measure in "mean", "share", "spread":
         assert np.mean([row[f"{measure}_coverage"] for row in scores]) > 0.82
+
+
+def steady_survey(chances, seed=0, waves=6, people=400):
+    """Each keeps their answer three times in four, and otherwise draws a new one."""
+    rng = np.random.default_rng(seed)
+    answers = 1 + rng.choice(len(chances), (waves, people), p=chances)
+    for wave in range(1, waves):
+        answers[wave] = np.where(rng.random(people) < 0.75, answers[wave - 1], answers[wave])
+    return panel_of(answers, scale=(1, len(chances)))
+
+
+@pytest.mark.parametrize("model", ["auto", "rule"])
+def test_a_steady_share_on_a_rating_scale_stays_in_a_narrow_range(model):
+    panel = steady_survey([0.3, 0.25, 0.2, 0.15, 0.1])
+    forecast = unigo.forecast(panel, 2, model=model)
+    share = rows_of(forecast.population(), "share").iloc[-1]
+    assert share.value == pytest.approx(0.25, abs=0.03) and share.upper - share.lower < 0.15
+    assert (forecast.samples(200)[:, -1] > 3).mean() == pytest.approx(share.value, abs=0.01)
+
+
+@pytest.mark.parametrize("chances", [[0.7, 0.3], [0.3, 0.25, 0.2, 0.15, 0.1]], ids=["yes", "five"])
+def test_on_a_rating_scale_every_view_tells_the_same_chances(chances):
+    panel = steady_survey(chances, people=100)
+    forecast, answers = unigo.forecast(panel, 3), np.array(panel.answers)
+    table = forecast.probabilities()
+    assert list(table) == ["time", "user", "answer", "probability"]
+    found = table.probability.to_numpy().reshape(3, 100, -1)
+    assert_allclose(found.sum(axis=2), 1)
+    assert_allclose(found @ answers, forecast.mean, atol=1e-3)
+    draws = forecast.samples(3000)
+    assert_allclose((draws[..., None] == answers).mean(axis=0), found, atol=0.05)
+    lower, upper = (ends.to_numpy()[..., None] for ends in forecast.interval(0.8))
+    assert np.isin([lower, upper], answers).all()
+    assert ((found * ((lower <= answers) & (answers <= upper))).sum(axis=2) >= 0.8).all()
+    shares = rows_of(forecast.population(above=1), "share").value
+    assert_allclose(shares, 1 - found[..., 0].mean(axis=1), atol=1e-3)
+
+
+def test_the_chances_of_a_markov_survey_are_near_the_true_ones():
+    chances = np.array([0.3, 0.25, 0.2, 0.15, 0.1])
+    panel = steady_survey(chances, waves=8, people=1000)
+    found = unigo.forecast(panel, 1).probabilities().probability.to_numpy().reshape(1000, 5)
+    true = 0.75 * np.eye(5)[panel.values[-1].astype(int) - 1] + 0.25 * chances
+    assert np.abs(found - true).mean() < 0.025
+
+
+def test_probabilities_are_refused_where_there_is_no_rating_scale():
+    with pytest.raises(ValueError, match="for rating scales"):
+        unigo.forecast(panel_of(noisy_posts()), 1).probabilities()
+
+
+@pytest.mark.parametrize("name", ["a steady rise", "a shared random walk", "sparse posts"])
+def test_the_population_is_what_the_draws_make_it(name):
+    panel = (
+        panel_of(noisy_posts(40, 200, 1))
+        if name == "sparse posts"
+        else plain_case(name, 0).until(100)
+    )
+    forecast = unigo.forecast(panel, 64)
+    draws = forecast.samples(1500)[:, -1]
+    assert_allclose(draws.mean(axis=0), forecast.mean.iloc[-1], atol=0.012)
+    measures = measured(draws, 0.5)
+    for row, drawn in zip(forecast.population().tail(3).itertuples(), measures, strict=True):
+        lower, upper = np.quantile(drawn, [0.05, 0.95])
+        assert [row.lower, row.upper] == pytest.approx(
+            [lower, upper], abs=0.15 * (upper - lower) + 0.005
+        )
+
+
+def test_a_steady_rise_is_shown_as_a_rise():
+    panel = plain_case("a steady rise", 0).until(100)
+    forecast = unigo.forecast(panel, 64)
+    mean = rows_of(forecast.population(), "mean")
+    assert_allclose(mean.value, forecast.mean.mean(axis=1), atol=1e-5)
+    assert mean.lower.iloc[-1] > panel.values[-1].mean()
+    assert "expect a rise" in heading(forecast)[0]

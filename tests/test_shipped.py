@@ -10,7 +10,7 @@ from tests.support import ROOT
 from unigo.forecasting.neural import WEIGHTS
 
 STORED = ROOT / "tests" / "stored" / "forecasts.json"
-MODELS = {"auto": "auto"} | {path.stem: path for path in sorted(WEIGHTS.glob("*.safetensors"))}
+MODELS = {"auto": "auto"} | {path.stem: path for path in sorted(WEIGHTS.glob("unigo*"))}
 
 
 def some_cells(model):

@@ -1,13 +1,16 @@
 """Argument checks that several public functions share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import psutil
 
 T = TypeVar("T")
+CONTAINER_CAP = Path("/sys/fs/cgroup/memory.max")
 
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:
@@ -36,9 +39,33 @@ def choose(kind: str, name: str, options: Mapping[str, T]) -> T:
 
 
 def require_memory(size: float, job: str, fix: str) -> None:
-    """Refuse a job of `size` bytes before it starts, if the machine cannot hold it."""
-    free = psutil.virtual_memory().available
+    """Refuse a job of `size` bytes before it starts, if the process may not take that much."""
+    free = _free_memory()
     if size > free:
         raise ValueError(
             f"{job} needs {size / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free; {fix}"
         )
+
+
+def _free_memory() -> float:
+    """The machine's, or less under a cap on this process or on its container, as clusters set."""
+    process = psutil.Process()
+    used = process.memory_info()
+    rooms = [psutil.virtual_memory().available]
+    if hasattr(process, "rlimit") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        rooms.append(cap - used.vms)
+    if CONTAINER_CAP.exists() and (text := CONTAINER_CAP.read_text().strip()).isdigit():
+        rooms.append(int(text) - used.rss)
+    return max(0, min(rooms))
+
+
+@contextmanager
+def within_memory(job: str) -> Iterator[None]:
+    """Say what ran out of memory and what to do, where its size could not be foreseen."""
+    try:
+        yield
+    except MemoryError as error:
+        raise ValueError(
+            f"{job} needs more memory than this process may take; raise its cap, or use fewer "
+            "users or a longer step"
+        ) from error

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from unigo import metrics
-from unigo.checks import choose, whole_number
+from unigo.checks import choose, whole_number, within_memory
 from unigo.data.panel import Panel
 from unigo.data.population import MEASURES, measured
 from unigo.evaluation.backtest import cuts
@@ -30,6 +30,7 @@ RESAMPLES, RESAMPLED_USERS = 1000, 3000  # more users than that are resampled in
 Scores = dict[str, float]
 
 
+@within_memory("the backtest")
 def evaluate(
     panel: Panel,
     models: Any = ("auto",),

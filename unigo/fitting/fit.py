@@ -8,7 +8,7 @@ from typing import Any, Literal, overload
 import numpy as np
 import pandas as pd
 
-from unigo.checks import choose, require_memory, whole_number
+from unigo.checks import choose, require_memory, whole_number, within_memory
 from unigo.data.panel import Panel, checked_values, summary_html
 from unigo.data.population import opinion_on_unit, posting_rates
 from unigo.dynamics.rule import Rule
@@ -220,6 +220,7 @@ def fit(
 ) -> PaperFit: ...
 
 
+@within_memory("the fit")
 def fit(
     panel: Panel, model: str = "hk+fj", *, method: str = "filter", trials: int = 30, seed: int = 0
 ) -> Fit | PaperFit:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from unigo.checks import probability, require_memory, tails, whole_number
+from unigo.checks import probability, require_memory, tails, whole_number, within_memory
 from unigo.data.panel import Panel, checked_values, summary_html
 from unigo.data.population import as_table, groups_of, line_of
 from unigo.data.steps import spelled
@@ -176,6 +176,7 @@ def past_of(panel: Panel, seed: int, device: str | None) -> Past:
     return Past(values, panel.adjacency, seed, device, panel.changes, len(panel.answers or ()))
 
 
+@within_memory("the forecast")
 def forecast(
     panel: Panel,
     horizon: int = 90,
@@ -194,5 +195,9 @@ def forecast(
     horizon, past = whole_number("horizon", horizon), past_of(panel, seed, device)
     name, forecaster = find_forecaster(model, panel.nodes, device)
     job = f"a forecast of {horizon:,} steps × {len(panel.nodes):,} users"
-    require_memory(32 * horizon * len(panel.nodes), job, "shorten the horizon")
+    require_memory(
+        (32 * horizon + 2500) * len(panel.nodes) + 32 * panel.values.size,
+        job,
+        "shorten the horizon, or use fewer users",
+    )
     return Forecast(panel, name, horizon, past, forecaster(past, horizon))

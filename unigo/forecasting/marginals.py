@@ -19,7 +19,7 @@ class Quantiles(NamedTuple):
         return Quantiles(self.values[:, users])
 
     def at(self, scores: np.ndarray) -> np.ndarray:
-        """The posts at draws × users (or draws × 1) scores. Past the levels, they go straight on."""
+        """The posts at draws × users (or draws × 1) scores, straight on past the last levels."""
         below = sum((scores > known for known in SCORES[1:-1]), np.zeros(scores.shape, np.uint8))
         share = (scores - SCORES[below]) / np.diff(SCORES)[below]
         if scores.shape[1] == 1:

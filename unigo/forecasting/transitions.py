@@ -6,12 +6,10 @@ from unigo.datasets.windows import carry_forward
 from unigo.forecasting.marginals import Chances
 
 MOST_CELLS = 500_000  # more would add little to a table this small
-PRIOR_ANSWERS = 10
-TABLE_SHARE = 0.7
 
 
 class Transitions:
-    """Of a history of answers on [0, 1]. A user's state is their latest answer, if they have one."""
+    """Of a history of answers on [0, 1]. A user's state is their latest answer, if any."""
 
     def __init__(self, values: np.ndarray, answers: int) -> None:
         self.answers = answers
@@ -23,15 +21,14 @@ class Transitions:
         self.codes = codes[:, ::stride]
 
     def chances(self, lead: int, prior: Chances) -> Chances:
-        lag = max(1, min(lead, len(self.codes) - 1))
-        counts = self._counts(lag) * np.float32(lag / lead)
-        table = (counts + PRIOR_ANSWERS * prior.values) / (counts.sum(axis=0) + PRIOR_ANSWERS)
-        return Chances(TABLE_SHARE * table + (1 - TABLE_SHARE) * prior.values)
+        """What followed each user's present state `lead` steps later, or as many as were seen.
 
-    def _counts(self, lag: int) -> np.ndarray:
-        """answers × users: how often each answer came `lag` steps after the user's present state."""
+        The prior counts as one post for each answer, so it stands where the table is empty.
+        """
+        lag = max(1, min(lead, len(self.codes) - 1))
         later = self.codes[lag:]
         seen = ~np.isnan(later)
         cells = later[seen].astype(int) * (self.answers + 1) + self.states[: len(later)][seen]
         table = np.bincount(cells, minlength=self.answers * (self.answers + 1))
-        return table.reshape(self.answers, -1).astype(np.float32)[:, self.latest]
+        counts = table.reshape(self.answers, -1).astype(np.float32)[:, self.latest]
+        return Chances((counts + self.answers * prior.values) / (counts.sum(axis=0) + self.answers))

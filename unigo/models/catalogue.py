@@ -38,7 +38,7 @@ def build(name: str, *, seed: int = 0, **config: Any) -> Model:
     """An untrained model."""
     model_class = resolve_name(f"unigo.{choose('model', name, MODELS)}")
     with seeded(seed):
-        return model_class(**config)
+        return model_class(**config).float()  # whatever torch's default type is
 
 
 def describe(model: Model) -> dict[str, Any]:

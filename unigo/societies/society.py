@@ -37,7 +37,6 @@ class Society(NamedTuple):
     is_seen: np.ndarray  # whether they did
     ties: Ties  # as recorded over the history
     attributes: np.ndarray  # nodes × 2: each person's room and kind
-    answers: int  # of the rating scale, or 0 if posts are not on one
     truth: Truth
 
     @property
@@ -120,9 +119,8 @@ def draw_society(nodes: int, history: int, future: int, rng: np.random.Generator
         shock=to_posts * moves,
         noise=_unexplained(said[:history], held[:history]),
     )
-    answers = len(measurement.cuts) + 1 if len(measurement.cuts) and not measurement.merged else 0
     attributes = np.column_stack([people.rooms, people.kinds])
-    return Society(said, activity, is_seen, ties, attributes, answers, truth)
+    return Society(said, activity, is_seen, ties, attributes, truth)
 
 
 def _place_on_the_scale(noise: float, chance: Chance) -> tuple[float, float]:
