@@ -71,6 +71,11 @@ def test_ids_that_look_like_headings_are_ids(read, edges):
     assert read(edges, POSTS).summary()["ties"] == 3
 
 
+def test_a_matrix_of_people_named_by_letters_is_no_list(read):
+    rows = "".join(",".join(map(str, row)) + "\n" for row in np.eye(10, k=1, dtype=int))
+    assert read(",".join("abcdefghij") + "\n" + rows, POSTS).summary()["ties"] == 9
+
+
 def test_numbered_friends_with_gaps_from_pandas(tmp_path):
     ties = pd.DataFrame({"id": [1, 2, 3], "friend1": [2, 3, 1], "friend2": [3, None, None]})
     ties["friend3"] = np.nan
@@ -86,11 +91,8 @@ def test_numbered_friends_with_gaps_from_pandas(tmp_path):
     [
         "friend{k}_w{w}",
         "w{w}_friend{k}",
-        "friend{k}_{w}",
-        "friend_{w}_{k}",
         "Wave {w} friend {k}",
         "f{k}t{w}",
-        "friend{w}{k}",
     ],
 )
 def test_friends_in_columns_for_each_wave(read, style):
@@ -111,7 +113,14 @@ def test_friends_in_rows_for_each_wave_or_under_other_headings(read):
 
 @pytest.mark.parametrize(
     "header",
-    [",".join(f"friend{k}_{w}" for k in "123" for w in "123"), "friend_baseline,friend_w2"],
+    [
+        "friend1_1,friend2_1,friend1_2,friend2_2",
+        "friend_1_1,friend_1_2,friend_2_1,friend_2_2",
+        "friend11,friend12,friend21,friend22",
+        "friend1_1,friend1_2,friend1_3",
+        "friend1,friend2,friend1_w2",
+        "friend_baseline,friend_w2",
+    ],
 )
 def test_friends_waves_in_doubt_are_refused(read, header):
     with pytest.raises(ValueError, match="like friend1_w2"):
@@ -141,9 +150,29 @@ def test_a_tie_counts_from_its_start_through_its_end(read, header):
     assert (panel.until(2).ties.ends > 2).sum() == 4  # no end shows before its time
 
 
-def test_networkdynamics_terminus_is_the_first_time_without_the_tie(read):
-    edges = "onset,terminus,tail,head,onset.censored\n-Inf,3,a,b,T\n2,2,b,c,F\n2.5,Inf,a,c,F\n"
-    assert history(read(edges, POSTS)) == [["ab"], ["ab", "ac", "bc"], ["ac"]]
+def test_networkdynamics_terminus_is_refused_since_it_is_no_last_time(read):
+    edges = "onset,terminus,tail,head\n-Inf,2,a,b\n2,2,b,c\n2.5,Inf,a,c\n"
+    with pytest.raises(ValueError, match=r"'terminus' may say when .*the last time with the tie"):
+        read(edges, POSTS)
+    panel = read(edges.replace("terminus", "end"), POSTS)
+    assert history(panel) == [["ab"], ["ab", "ac", "bc"], ["ac"]]
+
+
+@pytest.mark.parametrize("header", ["i,j,tie", "source,target,x7", "ego,alter,friend"])
+@pytest.mark.parametrize("cells", [(1, 0, 1), ("1.0", "0.0", 9), ("TRUE", "FALSE", "NA")])
+def test_pairs_that_are_not_tied_never_become_ties(read, header, cells):
+    name = header.split(",")[2]
+    edges = header + "\na,b,{}\na,c,{}\nb,c,{}\n"
+    with pytest.raises(ValueError, match=f"'{name}' may say whether .*'weight': '{name}'"):
+        read(edges.format(*cells), POSTS)
+    ones = edges.format(1, 0, 1)
+    assert pairs(read(ones, POSTS, columns={"weight": name}).graph) == ["ab", "bc"]
+    assert pairs(read(ones, POSTS, columns={"weight": None}).graph) == ["ab", "ac", "bc"]
+
+
+def test_row_numbers_and_a_persons_sex_do_not_say_who_is_tied(read):
+    for edges in ",source,target\n0,a,b\n1,b,c\n", "id,girl,friend\na,0,b\nb,1,c\n":
+        assert pairs(read(edges, POSTS).graph) == ["ab", "bc"]
 
 
 def test_a_tie_counts_in_each_month_that_it_touches(read):
@@ -235,13 +264,14 @@ def test_seconds_from_the_start_of_a_study_are_no_users(read):
 
 
 @pytest.mark.parametrize("key", ["target", "friends"])
-def test_json_lines_with_a_list_of_targets(tmp_path, key):
+def test_a_list_of_targets_is_never_one_user(tmp_path, key):
     records = pd.DataFrame({"source": [1, 2, 3], key: [[2, 3], [], [2]]})
     records.to_json(tmp_path / "ties.jsonl", orient="records", lines=True)
     records.to_parquet(tmp_path / "ties.parquet")
     posts = pd.DataFrame({"id": [1, 2, 3], "w1": 0, "w2": 1})
     for edges in records, *tmp_path.iterdir():
-        assert pairs(unigo.read(edges, posts, directed=True).graph) == ["12", "13", "32"]
+        with pytest.raises(ValueError, match="is a list; give each id a row"):
+            unigo.read(edges, posts)
 
 
 @pytest.mark.parametrize(
@@ -254,7 +284,7 @@ def test_json_lines_with_a_list_of_targets(tmp_path, key):
     ],
 )
 @pytest.mark.parametrize(
-    "header", ["id,wave1,wave2", "name,2019,2020", "Land,Jan-25,Feb-25", "id,age,w1,w2"]
+    "header", ["id,wave1,wave2", "name,2019,2020", "Land,Jan-25,Feb-25", "id,age,w1,w2", "id,q1,q2"]
 )
 def test_a_survey_and_its_ties_swapped(read, edges, header):
     with pytest.raises(ValueError, match="these look swapped"):

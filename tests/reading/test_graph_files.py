@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import unigo
-from tests.reading.samples import history, pairs, told
+from tests.reading.samples import history, pairs
 
 VERTICES = '*Vertices 3\n1 "a" 0.1 0.2 0.5\n2 "b"\n3 c ic Red\n'
 
@@ -28,10 +28,7 @@ def weights(panel):
     [
         VERTICES + "*Arcs\n*Edges\n1 2\n2 3 1 c Blue\n",
         "% a class\n*Network friends\n" + VERTICES + "% 1 3\n*edges\n1 2\n%1 3\n\n2 3\n",
-        VERTICES + "*Edgeslist\n2 1 3\n",
-        VERTICES + "*Matrix\n0 1 0\n1 0 1\n0 1 0\n",
         VERTICES + '*Edges :1 "likes"\n1 2\n2 3\n',
-        VERTICES + "*Edges\n1 2\n2 3\n*Partition sex\n*Vertices 3\n1\n2\n1\n",
         (VERTICES + "*Edges\n1 2\n2 3\n").replace("\n", "\r\n"),
         "a b\nb c\n",
     ],
@@ -39,14 +36,12 @@ def weights(panel):
 def test_one_path_in_pajek(read_graph, text):
     panel = read_graph("net", text)
     assert list(panel.nodes) == list("abc") and weights(panel) == {"ab": 1, "bc": 1}
-    assert ("*Partition sex" in told(panel)) == ("Partition" in text)
 
 
-def test_pajek_with_arcs_and_edges_or_times(read_graph):
-    panel = read_graph("net", VERTICES + "*Arcs\n1 2 1e-05\n*Edges\n2 3 2\n")
-    assert weights(panel) == {"ab": 1e-5, "bc": 2, "cb": 2}
-    panel = read_graph("net", VERTICES + "*Edges\n1 2 1 [1,3-*]\n2 3 [1-2]\n")
-    assert history(panel) == [["ab", "bc"], ["bc"], ["ab"]]
+def test_pajeks_arcs_and_matrix_are_directed(read_graph):
+    assert weights(read_graph("net", VERTICES + "*Arcs\n1 2 1e-05\n")) == {"ab": 1e-5}
+    panel = read_graph("net", VERTICES + "*Matrix\n0 1 0\n1 0 2\n0 0 0\n")
+    assert weights(panel) == {"ab": 1, "ba": 1, "bc": 2}
 
 
 @pytest.mark.parametrize("vertices", ["", "1\n2\n3\n", '1 "x"\n2 "x"\n3 "y"\n'])
@@ -114,9 +109,13 @@ CHANGING = '<attvalues><attvalue for="weight" value="2" start="1" end="2"/></att
         ("net", VERTICES + "*Edges\n1 4\n", "an edge ends at '4'"),
         ("net", VERTICES + "*Edges\n1\n", "only one vertex"),
         ("net", VERTICES + "*Matrix\n0 1\n", "not square"),
-        ("net", VERTICES + '*Arcs :1 "likes"\n1 2\n*Arcs :2 "hates"\n2 3\n', "several relations"),
-        ("paj", 2 * f"*Network a\n{VERTICES}*Arcs\n1 2\n", "several networks"),
-        ("net", VERTICES.replace('"b"', '"b" [2-3]') + "*Arcs\n1 2\n", "nodes have times"),
+        ("net", VERTICES + '*Arcs :1 "likes"\n1 2\n*Arcs :2 "hates"\n2 3\n', r"\*Arcs and \*Arcs"),
+        ("paj", 2 * f"*Network a\n{VERTICES}*Arcs\n1 2\n", r"\*Vertices and \*Arcs"),
+        ("net", VERTICES + "*Arcs\n1 2\n*Edges\n2 3\n", r"\*Arcs and \*Edges"),
+        ("net", VERTICES + "*Edgeslist\n2 1 3\n", r"\*Edgeslist"),
+        ("net", VERTICES + "*Edges\n1 2\n*Partition sex\n*Vertices 3\n1\n2\n1\n", r"\*Partition"),
+        ("net", VERTICES + "*Edges\n1 2 1 [1,3-*]\n", r"times, such as \[1,3-\*\]"),
+        ("net", VERTICES.replace('"b"', '"b" [2-3]') + "*Arcs\n1 2\n", "it has times"),
         ("gml", gml("").replace('"b"', '"a"'), "two nodes are labelled 'a'"),
         ("gexf", gexf('<edge source="0" target="1"/>', node='start="2"'), "nodes have times"),
         ("gexf", gexf('<edge source="0" target="1" endopen="2"/>'), "endopen"),

@@ -1,5 +1,7 @@
 """Which columns are waves, and how long a wave is."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,13 +25,10 @@ def per_person(header):
         ("id,baseline,wave1,wave2", [0, 1, 2]),
         ("id,Baseline,W2,W3", [1, 2, 3]),
         ("id,smoke_pre,smoke_t1,smoke_t2", [0, 1, 2]),
-        ("id,smoke,smoke_w2,smoke_w3", [1, 2, 3]),
         ("id,baseline,month3,month6", [0, 3, 6]),
         ("id,baseline,6 months,12 months", [0, 6, 12]),
         ("id,baseline,followup1,followup2", [0, 1, 2]),
-        ("id,wave1,wave2,final", [1, 2, 3]),
         ("id,pre,mid,post", [1, 2, 3]),
-        ("id,Spring 2020,Fall 2020,Spring 2021", [1, 2, 3]),
         ("id,w1_q17,w2_q17,w3_q17", [1, 2, 3]),
         ("id,smokeW1,smokeW2,smokeW3", [1, 2, 3]),
         ("id,Wave 1,wave_2,W3", [1, 2, 3]),
@@ -38,8 +37,6 @@ def per_person(header):
         ("id,2009-10,2010-11,2011-12", [2009, 2010, 2011]),
         ("id,1998/99,1999/00,2000/01", [1998, 1999, 2000]),
         ("id,2009-2010,2010-2011,2011-2012", [2009, 2010, 2011]),
-        ("id,Jan-25,Feb-25,Mar-25", MONTHS[:3]),
-        ("id,jan25,feb25,mar25", MONTHS[:3]),
         ("id,2025-01,2025-02,2025-03", MONTHS[:3]),
         ("id,01/2025,02/2025,03/2025", MONTHS[:3]),
         ("id,2025m1,2025m2,2025m3", MONTHS[:3]),
@@ -74,6 +71,9 @@ def test_an_attribute_beside_the_months_is_no_wave(read, layout):
         "id,w1,mid,w2",
         "id,pre,halfway,post",
         "id,w1,wave1,w2",
+        "id,wave1,wave2,final",
+        "id,pre,post,month6,month12",
+        "id,Spring 2020,Fall 2020,Spring 2021",
     ],
 )
 def test_waves_in_doubt_must_be_listed(read, header):
@@ -84,6 +84,32 @@ def test_waves_in_doubt_must_be_listed(read, header):
     listed = header.split(",")[:1:-1]
     panel = read("a,b\n", per_person(header), scale=(0, 5), columns={"opinion": listed})
     assert panel.opinions["a"].tolist() == list(range(len(listed), 0, -1))
+
+
+@pytest.mark.parametrize("layout", [None, "per-person"])
+@pytest.mark.parametrize(
+    ("header", "times"),
+    [
+        ("id,screening,wave1,wave2", [0, 1, 2]),
+        ("id,smoke,smoke_w2,smoke_w3", [1, 2, 3]),
+        ("id,Vorher,2020,2022", [2018, 2020, 2022]),
+        ("id,smoke_w1,smoke_w2,exit", [1, 2, 3]),
+    ],
+)
+def test_a_wave_under_an_unknown_word_is_never_left_out(read, header, times, layout):
+    listed = header.split(",")[1:]
+    with pytest.raises(ValueError, match=f"may be a wave.*{re.escape(str(listed))}"):
+        read("a,b\n", per_person(header), scale=(0, 5), layout=layout)
+    panel = read("a,b\n", per_person(header), scale=(0, 5), columns={"opinion": listed})
+    assert panel.opinions["a"].to_dict() == dict(zip(times, range(3), strict=True))
+
+
+def test_a_wave_in_words_is_noticed_and_attributes_are_not(read):
+    posts = "id,age,education,height,town,{},w1,w2\na,1,2,150,A,No,No,Yes\nb,2,1,160,B,,Yes,No\n"
+    with pytest.raises(ValueError, match="'intro' may be a wave"):
+        read("a,b\n", posts.format("intro"), answers=["No", "Yes"])
+    panel = read("a,b\n", posts.format("married"), answers=["No", "Yes"])
+    assert panel.summary()["opinion columns not used"] == "age, education, height, town, married"
 
 
 @pytest.mark.parametrize(
@@ -98,15 +124,16 @@ def test_numbered_waves_and_a_baseline_in_reverse(read):
     assert panel.opinions["a"].to_dict() == {0: 2, 1: 1, 2: 0}
 
 
-def test_a_heading_that_may_be_a_day_or_a_year_is_blamed(read):
-    with pytest.raises(ValueError, match="row of headings: the time 'Jan-25' may end in a day"):
-        read("a,b\n", per_person("id,Jan-25,Jan-26"))
+@pytest.mark.parametrize("header", ["id,Jan-25,Jan-26", "id,Jan-25,Feb-25", "id,jan25,feb25"])
+def test_a_heading_that_may_be_a_day_or_a_year_is_blamed(read, header):
+    with pytest.raises(ValueError, match=r"(?i)row of headings: the time 'Jan-?25' .* with a year"):
+        read("a,b\n", per_person(header))
+    panel = read("a,b\n", per_person(header), columns={"opinion": header.split(",")[1:]})
+    assert panel.opinions["a"].tolist() == [0, 1]
 
 
-def test_a_topic_may_name_numbered_columns_or_one_column(read):
+def test_a_topic_may_name_numbered_columns(read):
     posts = "id,beer1,beer2,wine1,wine2\na,0,1,1,1\nb,0,0,1,0\n"
-    assert_array_equal(read("a,b\n", posts, topic="wine").values, [[1, 1], [1, 0]])
-    posts = "id,wave,beer,wine\na,1,0,1\nb,1,0,1\na,2,1,1\nb,2,0,0\n"
     assert_array_equal(read("a,b\n", posts, topic="wine").values, [[1, 1], [1, 0]])
 
 
@@ -119,14 +146,16 @@ def interviews(starts, days):
 @pytest.mark.parametrize(
     ("step", "days"), [("MS", 14), ("MS", 28), ("W-MON", 4), ("QS", 50), ("YS", 150)]
 )
-def test_interviews_spread_over_days_are_one_wave(step, days):
+def test_interviews_spread_over_days_need_their_step(step, days):
     starts = pd.date_range("2024", periods=12, freq=step)
-    panel = unigo.read(None, interviews(starts, days))
+    with pytest.raises(ValueError, match=r"each user answers about every .*step="):
+        unigo.read(None, interviews(starts, days))
+    panel = unigo.read(None, interviews(starts, days), step=step.removesuffix("-MON"))
     assert list(panel.times) == list(starts) and not np.isnan(panel.values).any()
 
 
 def test_waves_that_straddle_months_are_refused_and_random_posts_are_not():
-    with pytest.raises(ValueError, match=r"about every 30 days.*step="):
+    with pytest.raises(ValueError, match=r"about every 30\S* days.*step="):
         unigo.read(
             None, interviews(pd.date_range("2024", periods=12, freq="MS").shift(24, "D"), 14)
         )

@@ -18,10 +18,6 @@ def text_of(cells: Any) -> pd.Series:
     return pd.Series(cells).astype(str).fillna("").str.strip()
 
 
-def is_empty(column: pd.Series) -> pd.Series:
-    return column.isna() | (column == "")
-
-
 def is_blank(cells: Any) -> pd.Series:
     """Which cells are empty, or say so."""
     return text_of(cells).str.fullmatch(BLANK, case=False)
@@ -60,22 +56,21 @@ def numbers(
 
 def filled(table: Table, column: pd.Series, role: str) -> pd.Series:
     """A column that must have no blanks."""
-    table.refuse(is_empty(column), column, f"the {role} is blank; fill it in, or remove the row")
+    is_empty = column.isna() | (column == "")
+    table.refuse(is_empty, column, f"the {role} is blank; fill it in, or remove the row")
     return column
 
 
-def ids(table: Table, column: pd.Series, role: str) -> pd.Series:
-    """A column of ids that must have no blanks."""
-    return ids_or_gaps(table, filled(table, column, role), role)
-
-
-def ids_or_gaps(table: Table, column: pd.Series, role: str) -> pd.Series:
+def ids(table: Table, column: pd.Series, role: str, allow_gaps: bool = False) -> pd.Series:
     """A column of ids. Whole floats become integers, since one blank cell makes pandas use them."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.astype(object)
     if column.dtype == object:
-        table.refuse(column.map(is_list), column, f"the {role} {{}} is a list; give each id a row")
+        is_list = column.map(type).isin([list, set])
+        table.refuse(is_list, column, f"the {role} {{}} is a list; give each id a row of its own")
+    if column.dtype == object or isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
         column = column.convert_dtypes() if column.hasnans else column.infer_objects()
+    if not allow_gaps:
+        filled(table, column, role)
     problem = f"the {role} {{}} is a long number that was rounded; save and read the ids as text"
     if pd.api.types.is_float_dtype(column) and (column.dropna() % 1 == 0).all():
         table.refuse(np.spacing(np.abs(column.fillna(0).to_numpy())) > 1, column, problem)
@@ -84,10 +79,6 @@ def ids_or_gaps(table: Table, column: pd.Series, role: str) -> pd.Series:
         some = column[column.str.contains("+", regex=False, na=False)]
         table.refuse(some.str.fullmatch(r"\d(?:[.,]\d+)?[eE]\+\d\d"), some, problem)
     return column
-
-
-def is_list(cell: Any) -> bool:
-    return isinstance(cell, list | set)
 
 
 def as_text(labels: pd.Index) -> pd.Index:

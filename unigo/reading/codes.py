@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unigo.reading.cells import are_numbers, as_numbers, ids_or_gaps, is_empty, text_of
-from unigo.reading.tables import Table
-
-Missing = list[Any] | None  # the user's codes for no answer; [] says that there are none
+from unigo.reading.cells import are_numbers, as_numbers, filled, ids, text_of
+from unigo.reading.tables import Missing, Table
 
 NO_ANSWER = (
     "(i )?(do ?n[o']?t|does ?n[o']?t) know|dk|refus(ed|al|e)|(refused?|declined?) to (answer|say)|"
     "declined|(i )?(prefer|would rather|rather) not( to)? (say|answer)|can ?[n']o?t (say|choose)|"
-    "no (answer|response|opinion|data)|non-?response|n[/.]?a|not (answered|applicable|ascertained|"
+    "no (answer|response|data)|non-?response|n[/.]?a|not (answered|applicable|ascertained|"
     "asked|known|present|stated)|did not answer|does not apply|inap(plicable)?|skip(ped)?|unknown|"
     "missing( value| data)?|absent|weiss nicht|keine angabe|ne sait pas|no sabe|weet niet"
 )
@@ -58,53 +56,52 @@ def is_stray_code(cells: Any, missing: Missing) -> np.ndarray:
     return is_code & ~((lowest <= values) & (values <= highest))
 
 
-def leave_out(
-    table: Table, column: pd.Series, is_code: Any, what: str, labels: dict | None = None
-) -> pd.Series:
+def leave_out(table: Table, column: pd.Series, is_code: Any, what: str) -> pd.Series:
     """The column with blanks for some codes, which the summary will count."""
     if not np.any(is_code):
         return column
+    labels = table.labels.get(column.name, {})
     for code, count in column[np.asarray(is_code)].value_counts().items():
-        name = str(code).removesuffix(".0")
-        if labels and code in labels:
-            name += f" ({labels[code]})"
+        name = str(code).removesuffix(".0") + (f" ({labels[code]})" if code in labels else "")
         table.notes[f"{what} coded {name} left out"] += count
     if pd.api.types.is_integer_dtype(column):  # as floats, long ids would be rounded
         column = column.astype("Int64")
     return column.mask(np.asarray(is_code))
 
 
-def non_answers(table: Table, i: int, missing: Missing, pattern: str = NO_ANSWER) -> list[Any]:
-    """The codes of a column that SPSS declares missing, or whose labels mean no answer."""
+def decoded(
+    table: Table, i: int, what: str, missing: Missing, answers: Missing = None
+) -> tuple[pd.Series, dict[Any, str]]:
+    """A column with blanks for no answer, and the labels of its other codes.
+
+    A code is no answer if SPSS declares it missing or its label says so, unless `answers` has it.
+    """
+    column = table.cells[i]
     labels = table.labels.get(i, {})
-    # As in "98. Don't know / refused (volunteered)".
-    labelled = rf"[-\d\W]*({pattern})(\s*([/,;:(\[.-]| or ).*|\W*)"
+    if not labels and i not in table.declared:
+        return column, {}
     words = folded(list(labels.values()))
-    is_code = words.str.fullmatch(labelled).to_numpy() | is_listed(words, missing)
-    codes = list(compress(labels, is_code))
-    return codes + table.declared_missing.get(i, [])
+    pattern = f"{NO_ANSWER}|{NOBODY}" if what == "ids" else NO_ANSWER
+    # As in "98. Don't know / refused (volunteered)".
+    is_gap = words.str.fullmatch(rf"[-\d\W]*({pattern})(\s*([/,;:(\[.-]| or ).*|\W*)")
+    gaps = {*compress(labels, is_gap | is_listed(words, missing)), *table.declared.get(i, [])}
+    gaps -= set(compress(labels, is_listed(words, answers)))
+    others = {code: label for code, label in labels.items() if code not in gaps}
+    return leave_out(table, column, column.isin(gaps), what), others
 
 
 def answered(table: Table, i: int, missing: Missing, what: str) -> pd.Series:
-    """A column of weights or attributes, with blanks where it has a code for no answer."""
-    column = table.cells[i]
-    is_code = is_stray_code(column, missing)
-    if codes := non_answers(table, i, missing):
-        is_code |= column.isin(codes).to_numpy()
-    return leave_out(table, column, is_code, what, table.labels.get(i))
-
-
-def coded_times(table: Table, i: int) -> pd.Series:
-    """A column of times, with blanks where its own file marks no answer."""
-    if i in table.labels:
-        table.read_as["labels not used"] = table.headings([i])
-    return answered(table, i, None, "times")
+    """A column of weights, times or attributes, with blanks where it has a code for no answer."""
+    column, labels = decoded(table, i, what, missing)
+    if labels and what in ("weights", "times"):
+        table.read_as[f"labels of {what} not used"] = table.headings([i])
+    return leave_out(table, column, is_stray_code(column, missing), what)
 
 
 def in_labels(column: pd.Series, labels: dict[Any, str]) -> pd.Series:
     """A column as text, with each code's label in its place."""
     text = text_of(column).str.removesuffix(".0")
-    return text_of(column.map(labels).astype(object).fillna(text)).mask(is_empty(column))
+    return text_of(column.map(labels).astype(object).fillna(text)).mask(text == "")
 
 
 def labelled_ids(table: Table, i: int, role: str, missing: Missing, others: Any = ()) -> pd.Series:
@@ -113,24 +110,21 @@ def labelled_ids(table: Table, i: int, role: str, missing: Missing, others: Any 
     Where `others`, the ids that these should match, are all numbers and the labels are words,
     the codes are the ids. A labelled target who is not among them is then a code for nobody.
     """
-    column = table.cells[i]
-    labels = table.labels.get(i, {})
-    if labels or i in table.declared_missing:
-        codes = non_answers(table, i, missing, f"{NO_ANSWER}|{NOBODY}")
-        names = {code: label for code, label in labels.items() if code not in codes}
+    if role != "target":
+        filled(table, table.cells[i], role)
+    column, names = decoded(table, i, "ids", missing)
+    if names:
+        gaps = set(compress(names, is_stray_code(list(names), missing)))
         others = pd.Series(list(others), dtype=object).dropna()
-        are_codes_ids = (
-            len(others) and are_numbers(others) and not are_numbers(list(names.values()))
-        )
-        if are_codes_ids and role == "target":
-            codes += list(set(names).difference(as_numbers(others)))
-        codes += compress(names, is_stray_code(list(names), missing))
-        column = leave_out(table, column, column.isin(codes), "ids", labels)
-        if names and not are_codes_ids:
-            named = in_labels(column, names)
-            is_shared = column.notna() & named.duplicated() & ~column.duplicated()
-            table.refuse(is_shared, named, f"two {role}s are labelled {{}}; label them apart")
-            column = named
-    if not pd.api.types.is_numeric_dtype(column) and (is_nobody := column == "").any():
-        column = column.mask(is_nobody)
-    return ids_or_gaps(table, column, role)
+        if len(others) and are_numbers(others) and not are_numbers(list(names.values())):
+            gaps |= set(names).difference(as_numbers(others)) if role == "target" else set()
+            names = {}
+        column = leave_out(table, column, column.isin(gaps), "ids")
+    if names:
+        named = in_labels(column, names)
+        is_shared = column.notna() & named.duplicated() & ~column.duplicated()
+        table.refuse(is_shared, named, f"two {role}s are labelled {{}}; label them apart")
+        column = named.rename(i)
+    column = ids(table, column, role, allow_gaps=True)
+    is_empty = column.isin([""])
+    return column.mask(is_empty) if is_empty.any() else column

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from operator import eq
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -15,10 +16,10 @@ from unigo.reading.tables import Table
 EPOCH_FROM = 10**8  # no study has this many steps, and as seconds it is 1973
 EXCEL_DAYS = 18_264, 73_051  # 1950 to 2100
 NOT_A_DATE = "the time {} is neither a number nor a date with a year; write it as 2024-03-31 14:00"
+UNLIKE = "the time {} is not written like the others; write them all in one way"
 
 WAVE = "(?:[Ww]ave|WAVE|[Rr]ound|[WwTt])[ _]?"
 YEAR = r"(?:19|20)\d\d"
-MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
 MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|"
     "sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
@@ -36,11 +37,11 @@ DAY_AND_MONTH = r"^(\d{1,2})([./-])(\d{1,2})[./-](\d{2,4})\b"
 
 # 20240131 and 20240201 are a day apart, not 70 steps.
 _MM = "(?:0[1-9]|1[0-2])"
+WEEK = "%G%V%u"
 COMPACT = {
     rf"{YEAR}_?{_MM}": "%Y%m",
     rf"{YEAR}[Mm]\d\d?": "%Y%m",
-    rf"{YEAR}[0-5]\d": "%G%V",
-    rf"{YEAR}-?W\d\d": "%G%V",
+    rf"{YEAR}(?:[0-5]|-?W\d)\d": WEEK,
     rf"{YEAR}_?{_MM}_?\d\d": "%Y%m%d",
     rf"{YEAR}{_MM}[0-3]\d[0-2]\d": "%Y%m%d%H",
     rf"{YEAR}{_MM}\d{{6}}": "%Y%m%d%H%M",
@@ -57,9 +58,10 @@ def parse_times(table: Table, column: pd.Series, dayfirst: bool | None) -> pd.In
         return pd.DatetimeIndex(column.array)
     if column.head(10_000).nunique() > 5_000:  # too few repeat to be worth finding
         return _parse(table, column.astype(str), dayfirst)
-    codes = pd.factorize(column)[0]
+    codes, _ = pd.factorize(column)
     is_first = np.diff(np.maximum.accumulate(codes), prepend=-1) > 0
-    return _parse(table, text_of(column[is_first]), dayfirst)[codes]
+    distinct = text_of(column[is_first])  # under their rows' numbers, for messages
+    return _parse(table, distinct, dayfirst)[codes]
 
 
 def are_dates(cells: Any) -> pd.Series:
@@ -83,58 +85,41 @@ def as_dates(values: pd.Index) -> pd.Index:
 
 
 def _parse(table: Table, text: pd.Series, dayfirst: bool | None) -> pd.Index:
+    """The times in text, which must all be written in one way."""
     if text.iloc[0].endswith(".0"):
         text = text.str.removesuffix(".0")
     if _all_match(text, WAVE + r"\d+"):
         text = text.str.replace(WAVE, "", regex=True)
     if _all_match(text, rf"{YEAR}[-/–_]\d\d(?:\d\d)?"):
         years = text.str[:4].astype(int)
-        if ((years + 1) % 100 == text.str[-2:].astype(int)).all():  # school years, as 2009-10
+        ends = text.str[-2:].astype(int)
+        if ((years + 1) % 100 == ends).all():  # school years, as 2009-10
             return pd.Index(years.to_numpy())
     for pattern, layout in COMPACT.items():
         if _all_match(text, pattern):
-            digits = text.str.replace(r"\D", "", regex=True)
-            if "%V" in layout:  # a week needs its day
-                digits += "1"
-                layout += "%u"
+            monday = "1" if layout == WEEK else ""
+            digits = text.str.replace(r"\D", "", regex=True) + monday
             dates = pd.to_datetime(digits, format=layout, errors="coerce")
             table.refuse(dates.isna(), text, NOT_A_DATE)
             return pd.DatetimeIndex(dates)
     if _all_match(text, r"\d{4}[- ]?[Qq][1-4]|[Qq][1-4] \d{4}"):
-        quarters = text.str.replace(r"^(..) (\d{4})$", r"\2\1", regex=True).str.replace(" ", "")
-        return pd.PeriodIndex(quarters, freq="Q").to_timestamp()
-    if _all_match(text, rf"(?i){MONTH}[-_. ']*\d\d(?:\d\d)?"):
-        return _parse_months(table, text)
-    is_numeric = text.str.fullmatch(NUMBER)
-    if not is_numeric.all():
-        problem = "the time {} is not written like the others; use all numbers or all dates"
-        table.refuse((is_numeric != (is_numeric.mean() > 0.5)), text, problem)
+        year_first = text.str.replace(r"^(..) (\d{4})$", r"\2\1", regex=True)
+        return pd.PeriodIndex(year_first.str.replace(" ", ""), freq="Q").to_timestamp()
+
+    is_number = text.str.fullmatch(NUMBER)
+    if not is_number.all():
+        are_most_numbers = is_number.mean() > 0.5
+        table.refuse(is_number != are_most_numbers, text, UNLIKE)
         return _parse_dates(table, text, dayfirst)
     values = text.astype("float64[pyarrow]").to_numpy(float)
     table.refuse(np.abs(values) >= 2**62, text, "the time {} is too large")
-    is_exact = text.str.isdigit().all()
-    return pd.Index(text.astype("int64[pyarrow]").to_numpy(np.int64) if is_exact else values)
+    if text.str.isdigit().all():  # floats would round nanoseconds
+        values = text.astype("int64[pyarrow]").to_numpy(np.int64)
+    return pd.Index(values)
 
 
 def _all_match(text: pd.Series, pattern: str) -> bool:
     return bool(re.fullmatch(pattern, text.iloc[0]) and text.str.fullmatch(pattern).all())
-
-
-def _parse_months(table: Table, text: pd.Series) -> pd.DatetimeIndex:
-    """Months with their years, as a spreadsheet shows them: Jan-25."""
-    months = text.str[:3].str.lower()
-    years = text.str.extract(r"(\d+)$")[0]
-    has_century = (years.str.len() == 4).all()
-    if not has_century:  # months fill their years, and days would leave most of them empty
-        numbers = 12 * years.astype(int) + months.map(MONTHS.index)
-        is_sparse = np.ptp(numbers) >= 12 * (numbers.nunique() - 1)
-        problem = "the time {} may end in a day or in a year; write its year in full"
-        table.refuse(is_sparse and years.astype(int).between(1, 31).all(), text, problem)
-    dates = pd.to_datetime(
-        months + years, format="%b%Y" if has_century else "%b%y", errors="coerce"
-    )
-    table.refuse(dates.isna(), text, NOT_A_DATE)
-    return pd.DatetimeIndex(dates)
 
 
 def _parse_dates(table: Table, text: pd.Series, dayfirst: bool | None) -> pd.DatetimeIndex:
@@ -145,14 +130,8 @@ def _parse_dates(table: Table, text: pd.Series, dayfirst: bool | None) -> pd.Dat
         has_year = text.str.contains(r"\d{4}|\d{1,2}[./ -]\w{1,9}[./ -]\d\d")
         table.refuse(~has_year, text, NOT_A_DATE)
         dayfirst = _day_comes_first(table, text, dayfirst)
-        # Or pandas would swap their month and day too.
-        table.refuse(is_year_first & dayfirst, text, "the time {} is not written like the others")
-    if text.str.contains("(?:GMT|UTC) ?[+-]").any():  # pandas takes GMT+2 for two hours behind
-        text = text.str.replace(r"(?:GMT|UTC) ?([+-]\d[\d:]*)(?: \(.*\))?", r"\1", regex=True)
-        text = text.str.replace(r"(:\d\d ?(?:[AP]M )?[+-])(\d(?::\d\d)?)$", r"\g<1>0\2", regex=True)
-    zones = text.head(10_000).str.extract(ZONE_NAME)[0]
-    if zones.nunique() in (1, 2):  # one zone's winter and summer, whose names give no sure offset
-        text = text.str.replace(f" (?:{'|'.join(zones.dropna().unique())})$", "", regex=True)
+        table.refuse(is_year_first & dayfirst, text, UNLIKE)  # pandas would swap their days too
+    text = _with_plain_zones(text)
     with warnings.catch_warnings(action="ignore"):
         guess = guess_datetime_format(text.iloc[0], dayfirst=dayfirst)
     for layout in filter(None, ["ISO8601", guess, "mixed"]):  # the quickest first
@@ -172,13 +151,26 @@ def _parse_dates(table: Table, text: pd.Series, dayfirst: bool | None) -> pd.Dat
     return dates
 
 
+def _with_plain_zones(text: pd.Series) -> pd.Series:
+    """With +02 for GMT+2, which pandas takes for two hours behind, and without names like EST."""
+    if text.str.contains("(?:GMT|UTC) ?[+-]").any():
+        text = text.str.replace(r"(?:GMT|UTC) ?([+-]\d[\d:]*)(?: \(.*\))?", r"\1", regex=True)
+        text = text.str.replace(r"(:\d\d ?(?:[AP]M )?[+-])(\d(?::\d\d)?)$", r"\g<1>0\2", regex=True)
+    zones = text.head(10_000).str.extract(ZONE_NAME)[0].dropna().unique()
+    if len(zones) in (1, 2):  # one zone's winter and summer
+        text = text.str.replace(f" (?:{'|'.join(zones)})$", "", regex=True)
+    return text
+
+
 def _zone(text: pd.Series, dates: pd.DatetimeIndex) -> str:
     """A time zone whose changes of clocks explain the offsets as written, or else UTC."""
     sample = dates.argsort()[:: 1 + len(dates) // 1000]
-    written = [(dates[i].to_pydatetime(False), pd.Timestamp(text.iloc[i])) for i in sample]
+    moments = dates[sample].to_pydatetime()
+    offsets = [pd.Timestamp(written).utcoffset() for written in text.iloc[sample]]
     for name in sorted(available_timezones(), key=lambda name: (len(name), name)):
         zone = ZoneInfo(name)
-        if all(date.astimezone(zone).utcoffset() == own.utcoffset() for date, own in written):
+        own = (moment.astimezone(zone).utcoffset() for moment in moments)
+        if all(map(eq, own, offsets)):
             return name
     return "UTC"
 
@@ -197,11 +189,13 @@ def _day_comes_first(table: Table, text: pd.Series, dayfirst: bool | None) -> bo
         table.refuse(is_slowest, dates, f"{problem}, or pass dayfirst=True if it is last")
     if dayfirst is None:
         has_dots = len(dates) > 0 and (parts[1] == ".").all()  # no country writes month.day.year
-        dayfirst = bool((first > 12).any() or (has_dots and (second <= 12).all()))
-        if not dayfirst and (second <= 12).all():
+        may_be_day_first = (second <= 12).all()
+        dayfirst = bool((first > 12).any() or (has_dots and may_be_day_first))
+        if may_be_day_first and not dayfirst:
             problem = "the date {} may have its day or its month first; pass dayfirst=True or False"
             table.refuse(first != second, dates, problem)
     order = "its month first, and others their day" if dayfirst else "no month first"
     problem = f"the date {{}} has {order}; correct it or dayfirst="
-    table.refuse((second if dayfirst else first) > 12, dates, problem)
+    months = second if dayfirst else first
+    table.refuse(months > 12, dates, problem)
     return dayfirst

@@ -7,7 +7,6 @@ from dataclasses import replace
 from itertools import islice
 from typing import TextIO
 
-import numpy as np
 import pandas as pd
 
 from unigo.reading.cells import FORMULA
@@ -35,8 +34,9 @@ def read_delimited(file: TextIO, roles: Roles, origin: str) -> Table:
     width = max(len(head[start]), _usual_width(head[start:]))
     cells = _parse(file, separator, width, start)
     is_quoted = all(line.startswith('"') for line in lines[start : start + 2])
-    if len(head[start]) == width - 1 and is_quoted and cells[0].iloc[1:].is_unique:
-        cells.iloc[0] = ["", *cells.iloc[0, :-1]]  # R gives its row names no heading
+    lacks_a_heading = len(head[start]) == width - 1
+    if lacks_a_heading and is_quoted and cells[0].iloc[1:].is_unique:  # as R writes row names
+        cells.iloc[0] = ["", *cells.iloc[0, :-1]]
     table = tidy(cells, start, origin)
 
     for line in lines[:start]:  # SNAP's header is a comment
@@ -68,7 +68,8 @@ def _parse(file: TextIO, separator: str, width: int, start: int) -> pd.DataFrame
     multiline = pd.concat(cells[i][cells[i].str.contains("\n", regex=False)] for i in cells)
     without_prose = multiline.str.replace(", ", "")
     separators = without_prose.str.count(re.escape(separator))
-    if len(multiline) and (separators >= multiline.str.count("\n+") * (width - 1)).all():
+    in_whole_rows = multiline.str.count("\n+") * (width - 1)
+    if len(multiline) and (separators >= in_whole_rows).all():
         raise ValueError(
             f"a quotation mark in row {multiline.index.min() + start + 1} swallows the rows after "
             "it; remove it, or quote that value and double the marks inside"
@@ -88,20 +89,22 @@ def tidy(cells: pd.DataFrame, start: int, origin: str) -> Table:
     is_filled = cells != ""
     is_comment = cells[0].str.match("# |```") & (cells.index > start + 1)
     is_kept = is_filled.any(axis=1) & ~is_comment
-    is_kept.iloc[1 : _header_rows(cells.head(3).to_numpy().tolist())] = False
-    cells = cells.loc[is_kept, is_filled[is_kept].any()]
+    is_kept.iloc[1 : _header_rows(cells)] = False
+    has_values = is_filled[is_kept].any()
+    cells = cells.loc[is_kept, has_values]
     cells = cells.set_axis(range(cells.shape[1]), axis=1)
     notes = Counter({SKIPPED: start + int((~is_kept).sum())})
     return Table(cells, origin, is_text=True, notes=notes)
 
 
-def _header_rows(rows: Rows) -> int:
+def _header_rows(cells: pd.DataFrame) -> int:
     """Qualtrics follows its header with a row of questions and, in text, a row of import ids."""
+    rows = cells.head(3).to_numpy().tolist()
     for i, row in enumerate(rows):
         if any(cell.startswith('{"ImportId"') for cell in row):
             return i + 1
-    second = rows[1] if len(rows) > 1 else []
-    return 2 if {"Response ID", "Start Date"}.intersection(second) else 1
+    has_questions = len(rows) > 1 and {"Response ID", "Start Date"}.intersection(rows[1])
+    return 2 if has_questions else 1
 
 
 def rows_above_table(rows: Rows, roles: Roles) -> int:
@@ -111,9 +114,11 @@ def rows_above_table(rows: Rows, roles: Roles) -> int:
     if headers:
         return next((i for i in headers if len(rows[i]) >= width), headers[0])
     for i, row in enumerate(rows):
-        if _is_aside(row) or sum(bool(cell.strip()) for cell in row) < min(2, width):
+        filled = sum(bool(cell.strip()) for cell in row)
+        if _is_aside(row) or filled < min(2, width):
             continue
-        if len(row) == width or (len(row) == width + 1 and not row[-1].strip()):
+        ends_in_separator = len(row) == width + 1 and not row[-1].strip()
+        if len(row) == width or ends_in_separator:
             return i
         stems = {re.sub(r"\d+", "", cell) for cell in row}
         is_numbered = len(stems) == 1 and stems != {""}
@@ -138,8 +143,9 @@ def _suitability(rows: Rows, roles: Roles) -> tuple[bool, bool]:
     """Whether a separator gives the table a header, and whether it gives it an even width."""
     width = _usual_width(rows)
     has_header = any(_names_roles(row, roles) and len(row) >= width > 1 for row in rows)
-    is_even = width > 1 and np.mean([len(row) == width for row in rows if not _is_aside(row)]) > 0.4
-    return has_header, bool(is_even)
+    widths = [len(row) for row in rows if not _is_aside(row)]
+    is_even = width > 1 and widths.count(width) > 0.4 * len(widths)
+    return has_header, is_even
 
 
 def _usual_width(rows: Rows) -> int:

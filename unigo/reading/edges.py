@@ -1,17 +1,16 @@
 """Edges in the one form that every input takes, and the meaning of their attributes."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from unigo.reading.cells import is_blank, numbers, text_of
-from unigo.reading.codes import Missing, answered, coded_times
+from unigo.reading.codes import answered
 from unigo.reading.dates import are_dates
 from unigo.reading.headings import WAVE_WORDS, parse_heading
 from unigo.reading.layouts import OPINION_ROLES
-from unigo.reading.tables import Names, Table, plain, with_names
+from unigo.reading.tables import Names, Settings, Table, plain, with_names, words_in
 
 NOBODY = -1  # as a source or a target
 
@@ -28,22 +27,22 @@ ATTRIBUTE_ROLES = {
     "weight": "weight weights w strength count value".split(),
     "tie_wave": [*WAVES, "surveywave"],
     "tie_time": [*OPINION_ROLES["time"], *STARTS, "when", "ts", "unixtime"],
-    "tie_end": _with_units("end stop until terminus finish dissolved broken ended last to validto"),
+    "tie_end": _with_units("end stop until finish dissolved broken ended last to validto"),
     "sign": "sign polarity valence rating sentiment linksentiment trust vote".split(),
 }
 # Words in the headings of other columns that may say when a tie counts.
-TIME_WORDS = set("start stop end since until duration wave timeset interval spells slices".split())
+TIME_WORDS = set("start stop end since until terminus duration wave timeset interval".split())
+NO_TIME = ",NA,N/A,n/a,#N/A,NaN,nan,NULL,null,None,-,.,Inf,-Inf,inf,-inf".split(",")
 
 
 @dataclass(frozen=True)
 class Edges:
     """Who is tied to whom, as one table or graph says it.
 
+    names: each way in which the nodes are named, the likeliest first.
     ties: `source` and `target` as positions among the nodes, and any of `weight`, `start` and
         `end`, under the numbers of the rows that gave them.
-    names: each way in which the nodes are named, the likeliest first.
     are_waves: whether the ties of each `start` replace those before.
-    is_end_open: whether a tie has ceased at its `end`, and does not last through it.
     """
 
     table: Table
@@ -52,7 +51,6 @@ class Edges:
     ties: pd.DataFrame
     directed: bool
     are_waves: bool = False
-    is_end_open: bool = False
 
     @property
     def nodes(self) -> pd.Index:
@@ -65,20 +63,20 @@ def attribute_roles(names: Names) -> dict[str, set[str]]:
         roles["tie_time"].add(plain(names["time"]))
     if "tie_time" in names and "tie_wave" not in names:
         roles["tie_wave"] = set()
-    if "tie_time" in names and names["tie_time"] is None and "tie_end" not in names:
+    if not roles["tie_time"] and "tie_end" not in names:
         roles["tie_end"] = set()  # ties always count
     return roles
 
 
 def with_attributes(
-    edges: Edges, found: dict[str, int], names: Names, missing: Missing, check_times: bool = True
+    edges: Edges, found: dict[str, int], given: Settings, is_by_person: bool = False
 ) -> Edges:
-    """Add weights, times and directions from the table, whose rows `ties` is indexed by.
+    """Add weights and times from the table, by whose rows' positions `ties` is indexed.
 
-    What a panel cannot hold is refused. With `check_times`, so is a leftover column of times.
+    Unless each row `is_by_person`, its other columns are about the tie, and so are checked.
     """
     table = edges.table
-    if lacking := [role for role in ATTRIBUTE_ROLES if names.get(role) and role not in found]:
+    if lacking := [role for role in ATTRIBUTE_ROLES if given.names.get(role) and role not in found]:
         raise table.lacks(lacking)
     if "tie_wave" in found:  # which outranks the date of an interview
         found = {role: i for role, i in found.items() if role != "tie_time"}
@@ -88,46 +86,26 @@ def with_attributes(
         table.refuse(text_of(signs).str.match("[-−]|neg", case=False), signs, problem)
 
     rows = edges.ties.index
-    ties = edges.ties.set_axis(table.cells.index[rows] if len(rows) else rows)
+    ties = edges.ties.set_axis(table.cells.index.take(rows))
     if "weight" in found:
-        ties["weight"] = _weights(table, found["weight"], missing)[rows]
+        ties["weight"] = _weights(table, found["weight"], given)[rows]
     for role, name in ("tie_wave", "start"), ("tie_time", "start"), ("tie_end", "end"):
-        if role in found and not is_blank(table.cells[found[role]].drop_duplicates()).all():
-            ties[name] = coded_times(table, found[role]).array[rows]
-
-    ties, has_directed = _by_type(table, ties, rows)
-
+        if role in found and (times := _times(table, found[role])).notna().any():
+            ties[name] = times.take(rows).array
     table.use(", ".join(found), found.values())
-    has_own_times = "tie_time" in names or "tie_end" in names
-    if check_times and table.header and not has_own_times:
-        _check_no_times_left(table, found)
-    is_end_open = "tie_end" in found and "terminus" in plain(table.header[found["tie_end"]])
-    return replace(
-        edges,
-        table=replace(table, cells=table.cells.head(1).astype(object)),  # to free the text
-        ties=ties,
-        directed=edges.directed or has_directed,
-        are_waves="start" in ties and (edges.are_waves or "tie_wave" in found),
-        is_end_open=is_end_open,
-    )
+    for i in table.others(table.used) if table.header and not is_by_person else []:
+        if {"tie_time", "tie_end"}.isdisjoint(given.names):
+            _check_not_when(table, i, found)
+        if edges.kind != "a graph" and "weight" not in (*found, *given.names):
+            _check_not_whether(table, i)
+    are_waves = "start" in ties and (edges.are_waves or "tie_wave" in found)
+    table = replace(table, cells=table.cells.head(1).astype(object))  # to free the text
+    return replace(edges, table=table, ties=ties, are_waves=are_waves)
 
 
-def _by_type(table: Table, ties: pd.DataFrame, rows: pd.Index) -> tuple[pd.DataFrame, bool]:
-    """Whether Gephi's Type calls any edge directed. If so, the others get a row for each way."""
-    for column in table.find({"type": ["type"]}).values():
-        types = text_of(table.cells[column]).str.lower()
-        if types.isin(["directed", "undirected", "mutual"]).any():
-            table.used.add(column)
-        is_directed = (types == "directed").to_numpy()[rows]
-        if is_directed.any():
-            back = ties[~is_directed].rename(columns={"source": "target", "target": "source"})
-            return pd.concat([ties, back]), True
-    return ties, False
-
-
-def _weights(table: Table, column: int, missing: Missing) -> np.ndarray:
+def _weights(table: Table, column: int, given: Settings) -> np.ndarray:
     """The weights, with NaN where there is a code for no answer."""
-    cells = answered(table, column, missing, "weights")
+    cells = answered(table, column, given.missing, "weights")
     weights = numbers(table, cells, "weight")
     is_code = cells.isna() & table.cells[column].notna()
     problem = "the weight {} must be a number, 0 or more; correct it or remove the row"
@@ -135,21 +113,40 @@ def _weights(table: Table, column: int, missing: Missing) -> np.ndarray:
     return weights
 
 
-def _check_no_times_left(table: Table, found: dict[str, int]) -> None:
+def _times(table: Table, column: int) -> pd.Series:
+    """The times, with gaps where there is none. R writes an open spell with NA or Inf."""
+    times = answered(table, column, None, "times")
+    if pd.api.types.is_numeric_dtype(times):
+        return times.mask(times.abs() == np.inf)
+    return times if times.dtype.kind == "M" else times.mask(times.isin(NO_TIME))
+
+
+def _check_not_when(table: Table, i: int, found: dict[str, int]) -> None:
     """Ties whose times were dropped would count for ever, and backtests would see the future."""
+    name = table.header[i]
+    heading = parse_heading(name)
+    is_wave = heading.kind in ("wave", "year", "date") and not heading.question
+    is_named_so = is_wave or not TIME_WORDS.isdisjoint(words_in(name))
     has_start = "tie_time" in found and plain(table.header[found["tie_time"]]) in STARTS
-    has_times = not {"tie_time", "tie_wave"}.isdisjoint(found)
+    has_times = "tie_time" in found or "tie_wave" in found
     lacks_times = "tie_end" not in found and (has_start or not has_times)
-    for i in table.others(table.used):
-        name = table.header[i]
-        column = table.cells[i]
-        heading = parse_heading(name)
-        is_wave = heading.kind in ("wave", "year", "date") and not heading.question
-        is_named_so = is_wave or TIME_WORDS.intersection(re.findall("[a-z]+", str(name).lower()))
-        holds_dates = lacks_times and are_dates(column.head(100)).mean() > 0.5
-        if holds_dates or (is_named_so and not is_blank(column).all()):
-            raise table.error(
-                f"the column {name!r} may say when each tie counts; give ties a start and an end, "
-                f"or pass columns={{'tie_time': {name!r}}} (or 'tie_wave' or 'tie_end'), or "
-                "columns={'tie_end': None} to leave it out"
-            )
+    holds_dates = lacks_times and are_dates(table.cells[i].head(100)).mean() > 0.5
+    if holds_dates or (is_named_so and not is_blank(table.cells[i]).all()):
+        raise table.error(
+            f"the column {name!r} may say when each tie counts; give ties a start and an end "
+            f"(the last time with the tie), or pass columns={{'tie_time': {name!r}}} (or "
+            "'tie_wave' or 'tie_end'), or columns={'tie_end': None} to leave it out"
+        )
+
+
+def _check_not_whether(table: Table, i: int) -> None:
+    """A list of pairs may say of each whether it is tied, with a code or two for unknown."""
+    name = table.header[i]
+    values = pd.Series(table.cells[i].astype(str).unique()).str.lower().str.removesuffix(".0")
+    values = values[~is_blank(values)]
+    has_both = values.isin(["0", "false", "no"]).any() and values.isin(["1", "true", "yes"]).any()
+    if has_both and len(values) <= 4 and plain(name) not in ("", "id", "key"):
+        raise table.error(
+            f"the column {name!r} may say whether each pair is tied; if so, write it as 1 and 0 "
+            f"and pass columns={{'weight': {name!r}}}, or else pass columns={{'weight': None}}"
+        )

@@ -2,8 +2,10 @@
 
 import gzip
 import json
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
@@ -14,7 +16,6 @@ import pandas as pd
 
 from unigo.reading.cells import text_of
 from unigo.reading.delimited import HEAD_ROWS, read_delimited, rows_above_table, tidy
-from unigo.reading.labelled import read_spss, read_stata
 from unigo.reading.tables import Roles, Table, from_frame
 
 MAX_FILE_BYTES = 4 * 10**9
@@ -23,6 +24,8 @@ PARQUET = ".parquet", ".pq"
 SPSS = ".sav", ".zsav"
 WORKBOOKS = ".xlsx", ".xlsm"
 BINARY = ".dta", *PARQUET, *SPSS, *WORKBOOKS
+SPSS_EPOCH = pd.Timestamp("1582-10-14").as_unit("s")
+SPSS_PERIODS = "MOYR", "QYR", "WKYR"  # formats of dates that pyreadstat leaves as seconds
 
 
 @contextmanager
@@ -62,14 +65,57 @@ def load_table(source: Any, content: str, roles: Roles, encoding: str = DEFAULT_
         if suffix in PARQUET:  # nullable integers keep long ids exact among blanks
             return from_frame(pd.read_parquet(path, dtype_backend="numpy_nullable"), str(path))
         if suffix in SPSS:
-            return read_spss(path)
+            return _read_spss(path)
         if suffix == ".dta":
-            return read_stata(path, "latin-1" if encoding == DEFAULT_ENCODING else encoding)
+            return _read_stata(path, "latin-1" if encoding == DEFAULT_ENCODING else encoding)
         if suffix in WORKBOOKS:
             return _read_workbook(path, roles, content)
         if suffix in (".jsonl", ".ndjson", ".json"):
             return from_frame(_read_json(file.read()), str(path))
         return read_delimited(file, roles, str(path))
+
+
+def _read_spss(path: Path) -> Table:
+    import pyreadstat
+
+    meta: Any
+    frame, meta = pyreadstat.read_sav(path, user_missing=True)
+    declared = {}
+    for i, name in enumerate(frame):
+        if ranges := meta.missing_ranges.get(name):
+            codes = frame[name].dropna().unique()
+            declared[i] = [c for c in codes for each in ranges if each["lo"] <= c <= each["hi"]]
+        is_period = meta.original_variable_types[name].startswith(SPSS_PERIODS)
+        if is_period and pd.api.types.is_float_dtype(frame[name]):
+            frame[name] = SPSS_EPOCH + pd.to_timedelta(frame[name].round().astype("Int64"), "s")
+    labels = {frame.columns.get_loc(name): own for name, own in meta.variable_value_labels.items()}
+    return replace(_from_rows(frame, path), labels=labels, declared=declared)
+
+
+def _read_stata(path: Path, encoding: str) -> Table:
+    """pandas converts all of Stata's dates, and pyreadstat alone says whose labels are whose."""
+    import pyreadstat
+
+    with path.open("rb") as file:
+        is_old = not re.search(b"<release>(118|119|12)", file.read(40))
+
+    def decoded(text: Any) -> Any:
+        """Stata 13 and earlier do not record their encoding, so it is taken for Latin-1."""
+        return text.encode("latin-1").decode(encoding) if is_old and isinstance(text, str) else text
+
+    frame = pd.read_stata(path, convert_categoricals=False)
+    for name in frame.select_dtypes(["object", "str"]):
+        frame[name] = frame[name].map(decoded)
+    _, meta = pyreadstat.read_dta(path, metadataonly=True, encoding="latin1" if is_old else None)
+    labels = {
+        meta.column_names.index(name): {code: decoded(label) for code, label in own.items()}
+        for name, own in meta.variable_value_labels.items()
+    }
+    return replace(_from_rows(frame.rename(columns=decoded), path), labels=labels)
+
+
+def _from_rows(frame: pd.DataFrame, path: Path) -> Table:
+    return from_frame(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), str(path))
 
 
 def _read_json(text: str) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from unigo.reading.cells import are_numbers, as_numbers, is_blank, text_of
 from unigo.reading.codes import is_listed
 from unigo.reading.dates import YEAR, are_dates
 from unigo.reading.headings import parse_heading, questions
-from unigo.reading.tables import INDEX, Roles, Table, plain
+from unigo.reading.tables import INDEX, Roles, Settings, Table, plain
 
 _USERS = "user node author account agent person respondent participant actor pupil student".split()
 OPINION_ROLES = {
@@ -27,22 +27,20 @@ ASK_FOR_LAYOUT = "pass " + ", ".join(
 )
 
 
-def is_a_header(
-    table: Table, roles: Roles, known: set[str], layout: str | None, answers: list[Any]
-) -> bool:
-    """Whether a file's first row is a header, and not data. `answers` are words that data holds."""
+def is_a_header(table: Table, roles: Roles, known: set[str], given: Settings) -> bool:
+    """Whether a file's first row is a header, and not data."""
     first, *others = table.first_row or [""]
     are_years = all(re.fullmatch(YEAR, cell) for cell in others)
-    is_value = (
-        is_listed(others, answers) | is_blank(others).to_numpy() | ~np.isnan(as_numbers(others))
-    )
+    is_answer = is_listed(others, [*given.words.values(), *(given.missing or [])])
+    is_value = is_answer | is_blank(others).to_numpy() | ~np.isnan(as_numbers(others))
     if first in known or are_dates([first]).all():
         named = table.names(roles)
-        if len(named) >= 3 or ("time" in named and not is_value.all()):
-            return True
-        return first in known and len(others) > 1 and (are_years or not is_value.any())
+        names_roles = len(named) >= 3 or ("time" in named and not is_value.all())
+        names_waves = first in known and len(others) > 1 and (are_years or not is_value.any())
+        return names_roles or names_waves
     is_corner = plain(first) in ("", *roles["user"], *roles["time"])
-    is_word = not are_numbers([first]) and (len(others) != 2 or layout not in (None, "long"))
+    may_be_a_post = len(others) == 2 and given.layout in (None, "long")
+    is_word = not are_numbers([first]) and not may_be_a_post
     return is_corner or is_word or are_years or not is_value[-1]
 
 
@@ -70,13 +68,14 @@ def layout_of(table: Table, found: dict[str, int], known: set[str], topic: Any) 
         labels = row_labels(table, None, known)
         ids_down = len(known.intersection(text_of(labels)))
         # Numbered ids fit both ways. Then only a frame's index is taken for times, as in a panel.
-        if ids_across and (not ids_down or (ids_across >= ids_down and labels.name == INDEX)):
+        is_like_a_panel = ids_across >= ids_down and labels.name == INDEX
+        if ids_across and (not ids_down or is_like_a_panel):
             return "wide"
-        if table.header and not ids_across:
-            if (ids_down or not known) and _has_waves(table, found, topic):
-                return "per-person"
-            if known:
-                return "long"
+        may_be_people = table.header and not ids_across and (ids_down or not known)
+        if may_be_people and _has_waves(table, found, topic):
+            return "per-person"
+        if table.header and known and not ids_across:
+            return "long"
     raise table.error(
         f"nothing in its {len(table.cells)} rows and {table.cells.shape[1]} columns shows which "
         f"are users and which are times; {ASK_FOR_LAYOUT}. Or are the two tables swapped?"
@@ -93,9 +92,8 @@ def _has_waves(table: Table, found: dict[str, int], topic: Any) -> bool:
 
 def is_topic(question: str, topic: Any) -> bool:
     """Whether `topic` names a question of a table with a row per person: "guns" or "guns_w"."""
-    if topic is None:
-        return False
-    return plain(question) in (plain(topic), plain(parse_heading(f"{topic}1").question))
+    spellings = plain(topic), plain(parse_heading(f"{topic}1").question)
+    return topic is not None and plain(question) in spellings
 
 
 def _has_three_roles(table: Table, known: set[str]) -> bool:
@@ -112,10 +110,11 @@ def _has_three_roles(table: Table, known: set[str]) -> bool:
     def is_like_third(values: np.ndarray) -> bool:
         if np.isnan(values).all() or (third % 1 > 0).any():
             return False
-        smaller, larger = sorted(np.nanmax(np.abs(each), initial=0) for each in (values, third))
-        return bool(larger <= 2 * smaller)
+        sizes = [np.nanmax(np.abs(each), initial=0) for each in (values, third)]
+        return bool(max(sizes) <= 2 * min(sizes))
 
-    return not (is_like_third(second) and (is_like_third(first) or table.cells[0].is_unique))
+    may_be_a_person = is_like_third(first) or table.cells[0].is_unique  # an answer, or an id
+    return not (may_be_a_person and is_like_third(second))
 
 
 def row_labels(table: Table, column: int | None, known: set[str]) -> pd.Series:

@@ -7,9 +7,9 @@ import pandas as pd
 from scipy import sparse
 
 from unigo.reading.cells import are_numbers, as_numbers, text_of
-from unigo.reading.codes import Missing, is_listed, is_stray_code, leave_out
+from unigo.reading.codes import is_listed, is_stray_code, leave_out
 from unigo.reading.edges import Edges
-from unigo.reading.tables import Table
+from unigo.reading.tables import Missing, Table
 
 WITHOUT_IDS = "a matrix without ids"
 # RSiena marks a tie that is unknown (often 9 or 99), impossible (10) or certain (11).
@@ -64,9 +64,16 @@ def from_matrix(
     matrix = sparse.csr_array(matrix, dtype=float, copy=True)
     weights = pd.Series(matrix.data)
     values = set(weights.unique()) - {0}
-    if missing != [] and 1 in values and values <= {1, 2, *SIENA_CODES}:
-        weights = _without_siena_codes(table, weights, missing or [])
+    may_be_siena = missing != [] and 1 in values and values <= {1, 2, *SIENA_CODES}
+    if may_be_siena and is_listed([10], missing).all():
+        weights = weights.replace(11, 1)
     weights = leave_out(table, weights, is_stray_code(weights, missing), "ties").fillna(0)
+    if may_be_siena and SIENA_CODES.intersection(weights.unique()):
+        codes = sorted({10 if code == 11 else int(code) for code in values & SIENA_CODES})
+        raise table.error(
+            f"the matrix holds ones and what RSiena uses as codes; pass missing={codes} for no "
+            "tie, or missing=[] if they are weights"
+        )
     if (weights < 0).any():
         raise table.error(
             "the matrix has negative ties, and the rules know no foes; remove them, or list them "
@@ -78,18 +85,3 @@ def from_matrix(
     entries = matrix.tocoo() if directed else sparse.triu(matrix, format="coo")
     ties = pd.DataFrame({"source": entries.row, "target": entries.col, "weight": entries.data})
     return Edges(table, kind, names, ties, directed)
-
-
-def _without_siena_codes(table: Table, weights: pd.Series, missing: list[Any]) -> pd.Series:
-    """Such values may be weights too, so the user must list them. If 10 is a code, so is 11."""
-    is_code = is_listed(weights, missing) & weights.isin(SIENA_CODES)
-    weights = leave_out(table, weights, is_code, "ties")
-    if is_listed([10], missing).all():
-        weights = weights.replace(11, 1)
-    if codes := sorted(SIENA_CODES.intersection(weights.unique())):
-        advised = sorted({10 if code == 11 else int(code) for code in codes})
-        raise table.error(
-            f"the matrix holds {list(map(int, codes))}, which RSiena uses as codes; pass "
-            f"missing={[*missing, *advised]} for no tie, or missing=[] if they are weights"
-        )
-    return weights

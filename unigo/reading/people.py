@@ -6,17 +6,16 @@ import numpy as np
 import pandas as pd
 
 from unigo.data.panel import first_few
-from unigo.reading.cells import are_numbers, as_numbers, filled, ids, is_blank, text_of
-from unigo.reading.codes import Missing, answered, in_labels, labelled_ids
+from unigo.reading.cells import are_numbers, as_numbers, ids, is_blank, text_of
+from unigo.reading.codes import answered, in_labels, labelled_ids
 from unigo.reading.files import load_table
-from unigo.reading.headings import questions
+from unigo.reading.headings import is_nomination, questions
 from unigo.reading.layouts import OPINION_ROLES
-from unigo.reading.nominations import is_nomination
-from unigo.reading.tables import Names, Table, plain, with_names
+from unigo.reading.tables import INDEX, Missing, Settings, Table, plain, with_names
 
 
 def read_people(
-    source: Any, nodes: pd.Index, others: list[Table], names: Names, missing: Missing, encoding: str
+    source: Any, nodes: pd.Index, others: list[Table], given: Settings, encoding: str
 ) -> tuple[pd.DataFrame, Table]:
     """The attributes of `nodes`, in their order, and the table that they came from.
 
@@ -25,14 +24,16 @@ def read_people(
     """
     if isinstance(source, pd.Series):
         source = source.to_frame()
-    usual = {*OPINION_ROLES["user"], *with_names(OPINION_ROLES, names)["user"]}
+    usual = {*OPINION_ROLES["user"], *with_names(OPINION_ROLES, given.names)["user"]}
     table = load_table(source, "people", {"user": usual}, encoding)
     table = table.with_header() if table.is_text else table
     table = table.without_empty_rows()
     known = pd.Index(nodes.map(str))
+    if table.cells.empty:
+        raise ValueError(f"{table.origin} holds no people")
     if table.is_text and table.header[0] in known and plain(table.header[0]) not in usual:
         raise table.error("its first row is a person's; start with a header, such as id,sex,age")
-    column, users = _users(table, known, usual, missing)
+    column, users = _users(table, known, usual, given.missing)
     has_user = users.isin(known).to_numpy()
     table.read_as["people left out, with no posts or ties"] = first_few(users[~has_user].unique())
     table.notes["users missing from people"] = int((~known.isin(users)).sum())
@@ -43,7 +44,7 @@ def read_people(
         columns = [i for i in columns if i not in taken and not is_nomination(table.header[i])]
     attributes = {}
     for i in columns:
-        values = _attribute(table, i, missing)[has_user]
+        values = _attribute(table, i, given.missing)[has_user]
         by_user = values.groupby(users[has_user].to_numpy())
         differs = values.notna() & (values != by_user.transform("first"))
         if not taken:
@@ -58,27 +59,25 @@ def read_people(
     return people, table
 
 
-def _users(
-    table: Table, known: pd.Index, usual: set[str], missing: Missing
-) -> tuple[int | None, pd.Series]:
+def _users(table: Table, known: pd.Index, usual: set, missing: Missing) -> tuple[int, pd.Series]:
     """The ids, as text, and their column: one that is headed so, or the first, or the index."""
-    headed = [i for i, name in enumerate(table.header) if plain(name) in usual]
-    options: dict[int | None, pd.Series] = {}
-    for i in headed or list(table.cells)[:1]:
-        options[i] = labelled_ids(table, i, "user", missing, known).astype(str)
-    if not headed and not table.is_text:
-        index = ids(table, table.cells.index.to_series(), "user").astype(str)
-        options[None] = index
-    shared = {i: known.isin(users).sum() for i, users in options.items()}
-    if not any(shared.values()):
+    options = [i for i, name in enumerate(table.header) if plain(name) in usual]
+    options = options or list(table.cells)[:1] + ([] if table.is_text else [INDEX])
+    index = table.cells.index.to_series()
+
+    def shared(i: int) -> int:
+        cells = text_of(index if i == INDEX else table.cells[i]).str.removesuffix(".0")
+        return known.isin([*cells, *table.labels.get(i, {}).values()]).sum()
+
+    best = max(options, key=shared)
+    if not shared(best):
         raise table.error(
             f"it has none of the panel's users, such as {known[:3].tolist()}; give it a column "
             "`id`, and write the ids the same way in every table"
         )
-    best = max(shared, key=lambda i: shared[i])
-    if best is not None:
-        filled(table, table.cells[best], "user")
-    return best, options[best]
+    if best == INDEX:
+        return best, ids(table, index, "user").astype(str)
+    return best, labelled_ids(table, best, "user", missing, known).astype(str)
 
 
 def _attribute(table: Table, i: int, missing: Missing) -> pd.Series:

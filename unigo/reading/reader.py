@@ -1,7 +1,9 @@
 """Read a user's edges and opinions into a panel."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,19 +13,19 @@ import pandas as pd
 
 from unigo.checks import choose, require_memory, whole_number
 from unigo.data.panel import Panel
-from unigo.data.ties import Ties
-from unigo.reading.answers import Coding
-from unigo.reading.edge_lists import END_ROLES, names_ends
-from unigo.reading.edges import ATTRIBUTE_ROLES, Edges
+from unigo.data.ratings import evenly_spaced
+from unigo.reading.answers import scale_of
+from unigo.reading.codes import folded, is_listed
+from unigo.reading.edge_lists import END_ROLES, end_columns
+from unigo.reading.edges import ATTRIBUTE_ROLES, NOBODY
 from unigo.reading.files import DEFAULT_ENCODING
-from unigo.reading.headings import parse_heading
+from unigo.reading.headings import is_nomination, questions
 from unigo.reading.layouts import LAYOUTS, OPINION_ROLES, ROLES
 from unigo.reading.networks import load_network, read_edges
-from unigo.reading.nominations import is_nomination
 from unigo.reading.people import read_people
 from unigo.reading.posts import read_posts
 from unigo.reading.spells import TieMaker
-from unigo.reading.tables import Names, Table, plain, with_names
+from unigo.reading.tables import Missing, Names, Settings, Table, plain, with_names
 from unigo.reading.timeline import timeline
 from unigo.reading.users import number_users
 
@@ -74,43 +76,51 @@ def read(
         raise ValueError(f"directed must be True or False, got {directed!r}")
     if layout is not None:
         choose("layout", layout, LAYOUTS)
-    coding = Coding.checked(scale, answers, missing)
+    if missing is not None:
+        missing = list(missing) if pd.api.types.is_list_like(missing) else [missing]
+    scale, words = _scale_and_words(scale, answers, missing)
     encodings = _encodings(encoding)
     names = by_role(columns or {}, [*END_ROLES, *ATTRIBUTE_ROLES, *ROLES])
-    sources = list(edges.values()) if isinstance(edges, Mapping) else [edges]
+    sources = [edges]
+    if isinstance(edges, Mapping):
+        sources = list(edges.values())
+        names["tie_time"] = None  # the keys alone say when a tie counts
     if not sources:
         raise ValueError("the mapping from times to graphs is empty")
+    given = Settings(names, missing, scale, words, topic, layout, directed, dayfirst)
 
-    # In a mapping, the keys alone say when a tie counts.
-    edge_names = names | {"tie_time": None} if isinstance(edges, Mapping) else names
     try:
-        graphs = [
-            read_edges(each, directed, edge_names, coding.missing, encodings[0]) for each in sources
-        ]
-        known = {str(node) for graph in graphs for ids in graph.names for node in ids}
-        posts = read_posts(
-            opinions, known, coding, names, topic, layout, dayfirst=dayfirst, encoding=encodings[1]
-        )
-        scale = coding.scale_of(posts.table, posts.values, posts.labels)
+        graphs = [read_edges(source, given, encodings[0]) for source in sources]
+        known = {node for graph in graphs for ids in graph.names for node in ids.map(str).tolist()}
+        posts = read_posts(opinions, known, given, encodings[1])
+        scale = scale_of(posts.table, posts.values, posts.labels, given)
         from_file = any(isinstance(source, str | PathLike) for source in (*sources, opinions))
-        nodes, graphs, users = number_users(graphs, posts, coding.missing, from_file)
+        nodes, graphs, users = number_users(graphs, posts, missing, from_file)
     except (ValueError, TypeError):
-        _check_not_swapped(sources[0], opinions, names, encodings)
+        _check_not_swapped(sources[0], opinions, given, encodings)
         raise
 
-    line, times = timeline(posts.table, posts.times, users, step, dayfirst)
+    rows = users != NOBODY if NOBODY in users else slice(None)  # a slice copies nothing
+    line, times = timeline(posts.table, posts.times.iloc[rows], users[rows], step, dayfirst)
     steps, is_binned = line.place(times)
     shape = (line.steps, len(nodes))
-    values = _average(posts.values.to_numpy(), steps, users, shape, posts.table.notes)
+    values = _average(posts.values.to_numpy()[rows], steps, users[rows], shape, posts.table.notes)
+
     maker = TieMaker(line, dayfirst)
-    ties = _ties(maker, edges, graphs, ties_last)
+    if ties_last is not None and "start" not in graphs[0].ties:
+        raise ValueError("ties_last needs one table of edges that has a time column")
+    if isinstance(edges, Mapping):
+        ties = maker.of_graphs(list(edges), graphs)
+    else:
+        lasting = None if ties_last is None else whole_number("ties_last", ties_last)
+        ties = maker.of_edges(graphs[0], lasting)
     is_fixed = not isinstance(edges, Mapping) and {"start", "end"}.isdisjoint(graphs[0].ties)
 
     tables = [("edge", graph.table) for graph in graphs] + [("opinion", posts.table)]
     attributes = pd.DataFrame()
     if people is not None:
         others = [table for _, table in tables]
-        attributes, table = read_people(people, nodes, others, names, coding.missing, encodings[2])
+        attributes, table = read_people(people, nodes, others, given, encodings[2])
         tables.append(("people's", table))
     labels = {float(code): word for code, word in posts.labels.items()}
     return Panel(
@@ -140,6 +150,27 @@ def by_role(columns: Names, roles: list[str]) -> dict[str, Any]:
     raise ValueError(f"columns must map some of {roles} to column names, got {dict(columns)}")
 
 
+def _scale_and_words(scale: Any, answers: Any, missing: Missing) -> tuple[Any, dict[float, str]]:
+    """The scale, if there is one yet, and the opinion for which each of `answers` stands."""
+    if scale is not None:
+        ends = np.asarray(scale)
+        is_pair = ends.shape == (2,) and ends.dtype.kind in "iuf" and np.isfinite(ends).all()
+        if not is_pair or ends[0] >= ends[1]:
+            raise ValueError(f"scale must be two numbers, (lowest, highest), got {scale!r}")
+        scale = (float(ends[0]), float(ends[1]))
+    if answers is None:
+        return scale, {}
+    is_ordered = isinstance(answers, list | tuple | range | np.ndarray | pd.Index)
+    words = list(map(str, answers)) if is_ordered else []
+    if len(words) < 2 or not folded(words).is_unique or is_listed(words, missing).any():
+        raise ValueError(
+            "answers must list two or more different answers from low to high, none of them "
+            f"also in missing, got {answers!r}"
+        )
+    scale = scale or (1.0, float(len(words)))
+    return scale, dict(zip(evenly_spaced(scale, len(words)), words, strict=True))
+
+
 def _encodings(encoding: Any) -> list[str]:
     """Those of the edges, the opinions and the people."""
     given = [encoding] * 2 if isinstance(encoding, str) else encoding
@@ -151,11 +182,11 @@ def _encodings(encoding: Any) -> list[str]:
     return [given[0], given[1], given[-1]]
 
 
-def _check_not_swapped(edges: Any, opinions: Any, names: Names, encodings: list[str]) -> None:
+def _check_not_swapped(edges: Any, opinions: Any, given: Settings, encodings: list[str]) -> None:
     """After a failure: whether each table is headed as the other should be."""
     try:
-        first = _content(load_network(edges, None, names, encodings[0]), names)
-        second = _content(load_network(opinions, None, names, encodings[1]), names)
+        first = _content(load_network(edges, given, encodings[0]), given.names)
+        second = _content(load_network(opinions, given, encodings[1]), given.names)
     except (ValueError, TypeError, OSError):  # then the first failure is the one to report
         return
     if (first, second) in (("opinions", "edges"), ("opinions", None), (None, "edges")):
@@ -168,25 +199,15 @@ def _content(table: Any, names: Names) -> str | None:
     """What a table's header says that it holds, if it says one thing."""
     if not isinstance(table, Table):
         return "edges"
-    first, *others = table.first_row or [""]
-    headings = [parse_heading(name) for name in others if not is_nomination(name)]
-    waves = sum(each.is_surely_time and each.kind != "number" for each in headings)
-    numbered = sum(each.kind == "number" for each in headings)
+    table = replace(table, header=table.first_row or [""])
     roles = table.names(with_names(OPINION_ROLES, names))
-    if names_ends(table, names):
-        return "both" if waves > 1 or len(roles) > 2 else "edges"
-    is_wide = plain(first) in OPINION_ROLES["time"]
-    is_per_person = waves > 1 or ("user" in roles and numbered > 1)
+    others = [i for i, name in enumerate(table.header) if i and not is_nomination(name)]
+    has_waves = any(len(waves) > 1 for waves in questions(table, others).values())
+    if end_columns(table, names):
+        return "both" if has_waves or len(roles) > 2 else "edges"
+    is_wide = plain(table.header[0]) in OPINION_ROLES["time"]
+    is_per_person = has_waves and not re.search(r"\d", str(table.header[0]))
     return "opinions" if len(others) > 1 and (len(roles) > 1 or is_wide or is_per_person) else None
-
-
-def _ties(maker: TieMaker, edges: Any, graphs: list[Edges], ties_last: int | None) -> Ties:
-    if ties_last is not None and (isinstance(edges, Mapping) or "start" not in graphs[0].ties):
-        raise ValueError("ties_last needs one table of edges that has a time column")
-    if isinstance(edges, Mapping):
-        return maker.of_graphs(list(edges), graphs)
-    lasting = None if ties_last is None else whole_number("ties_last", ties_last)
-    return maker.of_edges(graphs[0], lasting)
 
 
 def _average(
@@ -209,8 +230,6 @@ def _average(
     counts = np.bincount(cells, minlength=size)
     with np.errstate(invalid="ignore"):
         values /= counts
-    coded = sum(count for note, count in notes.items() if note.startswith("opinions coded"))
-    notes["blank opinions"] = len(opinions) - posted - coded
     notes["posts averaged with another"] = posted - int(np.count_nonzero(counts))
     return values.reshape(shape)
 

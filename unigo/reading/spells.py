@@ -7,7 +7,6 @@ import pandas as pd
 
 from unigo.data.steps import spelled
 from unigo.data.ties import Ties
-from unigo.reading.cells import BLANK, text_of
 from unigo.reading.dates import as_dates, parse_times
 from unigo.reading.edges import NOBODY, Edges
 from unigo.reading.tables import Table
@@ -27,77 +26,45 @@ class TieMaker:
     def of_graphs(self, times: list, graphs: list[Edges]) -> Ties:
         """Each graph replaces the one before."""
         table = Table(pd.DataFrame(), "the times of the graphs")
-        parsed, steps = self._place(table, pd.Series(times, range(1, len(times) + 1)))
+        parsed, steps = self._starts(table, pd.Series(times, range(1, len(times) + 1)))
         in_order = [i for i in parsed.argsort() if steps[i] < self.line.steps]
         latest = {max(0, steps[i]): graphs[i] for i in in_order}
-        graphs[0].table.notes["graphs left out, as replaced or too late"] = len(graphs) - len(
-            latest
-        )
+        left_out = len(graphs) - len(latest)
+        graphs[0].table.notes["graphs left out, as replaced or too late"] = left_out
         return Ties.of_graphs({step: self.of_edges(each).at(0) for step, each in latest.items()})
 
     def of_edges(self, edges: Edges, lasting: int | None = None) -> Ties:
         """Each edge counts from its start, if it has one.
 
-        It counts until its end; or else for `lasting` steps, until the next wave, or for ever.
+        It counts through its end; or else for `lasting` steps, until the next wave, or for ever.
         """
+        ties = edges.ties
         steps = self.line.steps
-        starts = np.zeros(len(edges.ties), np.int32)
-        ends = np.full(len(edges.ties), steps, np.int32)
-        if "start" in edges.ties:
-            column = self._start_column(edges)
-            has_start = _is_given(column)
-            began, first = self._place(edges.table, column[has_start], -(lasting or 1))
+        starts = np.zeros(len(ties), np.int32)
+        ends = np.full(len(ties), steps, np.int32)
+        if "start" in ties:
+            has_start = ties.start.notna().to_numpy()
+            began, first = self._starts(edges.table, ties.start.dropna(), -(lasting or 1))
             starts[has_start] = first.clip(0)
             if lasting:
                 ends[has_start] = (first + min(lasting, 10**9)).clip(0, steps)
             elif edges.are_waves:
                 ends[has_start] = _until_next_wave(began, first, steps)
-                edges.table.notes["edges with no wave, which always count"] += int(
-                    (~has_start).sum()
-                )
-        if "end" in edges.ties:
-            has_end = _is_given(edges.ties.end)
-            ends[has_end] = self._ends(edges, has_end).clip(0, steps)
+                edges.table.notes["edges with no wave, which always count"] = len(ties) - len(first)
+        if "end" in ties:
+            has_end = ties.end.notna().to_numpy()
+            ended = self._parse(edges.table, ties.end.dropna())
+            ends[has_end] = (self.line.place(ended)[0] + 1).clip(0, steps)
+            if "start" in ties:
+                is_backwards = ended[has_start[has_end]] < began[has_end[has_start]]
+                problem = "the tie ends at {}, before it starts; correct it, or leave the end empty"
+                edges.table.refuse(is_backwards, ties.end[has_start & has_end], problem)
         return _merged(edges, starts, ends, steps)
 
-    def _start_column(self, edges: Edges) -> pd.Series:
-        """In headings such as `friend1_2`, the wave is the number that runs as the opinions' do."""
-        if "other start" not in edges.ties:
-            return edges.ties.start
-        times = set(self.line.bounds[:-1])
-        options = [edges.ties[name] for name in ("start", "other start")]
-        fitting = [column for column in options if set(column) == times]
-        if len(fitting) != 1:
-            raise edges.table.error(
-                "its headings have two numbers, and either may be the wave; head them like "
-                "friend1_w2, or pass a table for each wave"
-            )
-        return fitting[0]
-
-    def _ends(self, edges: Edges, has_end: np.ndarray) -> np.ndarray:
-        """The step after the last in which each edge counts."""
-        ties = edges.ties[has_end]
-        if ties.empty:
-            return np.zeros(0, np.int32)
-        times = self._parse(edges.table, ties.end)
-        last, _ = self.line.place(times)
-        has_length = np.ones(len(ties), bool)
-        if "start" in ties and (has_start := _is_given(ties.start)).any():
-            began = self.line.aligned(self._parse(edges.table, ties.start[has_start]))
-            ended = self.line.aligned(times[has_start])
-            problem = "the tie ends at {}, before it starts; correct it, or leave the end empty"
-            edges.table.refuse(ended < began, ties.end[has_start], problem)
-            has_length[has_start] = ended > began
-        if edges.is_end_open:
-            last -= has_length & self.line.aligned(times).isin(self.line.bounds)
-        return last + 1
-
-    def _place(
+    def _starts(
         self, table: Table, column: pd.Series, earliest: int = -1
     ) -> tuple[pd.Index, np.ndarray]:
         """The times in a column, and their steps."""
-        if column.empty:
-            return pd.Index([]), np.zeros(0, np.int32)
         times = self._parse(table, column)
         steps, is_binned = self.line.place(times, earliest)
         problem = f"every time, as {{}}, is later than {self._example}; {IGNORE}"
@@ -113,18 +80,11 @@ class TieMaker:
             times = as_dates(times)
         problem = f"the time {{}} is not written like {self._example}; {IGNORE}"
         table.refuse(isinstance(times, pd.DatetimeIndex) != has_dates, column, problem)
-        return times
+        return self.line.aligned(times)
 
     @property
     def _example(self) -> str:
         return f"the opinions' times, such as {spelled(self.line.bounds[0])}"
-
-
-def _is_given(times: pd.Series) -> np.ndarray:
-    """Which cells hold a time. R writes an open spell with NA or Inf."""
-    positions, distinct = pd.factorize(times, use_na_sentinel=False)
-    is_open = text_of(distinct).str.fullmatch(rf"{BLANK}|[-+]?inf(inity)?", case=False)
-    return ~is_open.to_numpy()[positions]
 
 
 def _until_next_wave(times: pd.Index, steps: np.ndarray, count: int) -> np.ndarray:

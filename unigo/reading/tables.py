@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from unigo.data.steps import spelled
 
 Roles = Mapping[str, Collection[str]]  # what a column is for → the names that it goes by
 Names = Mapping[str, Any]  # the same, as the user says: a name, a list, or None for no such column
+Missing = list[Any] | None  # the user's codes for no answer; [] says that there are none
 
 INDEX = -1  # a DataFrame's index, as a column number
 SKIPPED = "titles, comments and empty rows"
@@ -22,13 +23,26 @@ VAGUE_NAMES = (
 )
 
 
+class Settings(NamedTuple):
+    """The arguments of `read`. `words` has the word for each opinion, if answers are in words."""
+
+    names: Names
+    missing: Missing
+    scale: tuple[float, float] | None
+    words: dict[float, str]
+    topic: Any
+    layout: str | None
+    directed: bool | None
+    dayfirst: bool | None
+
+
 @dataclass(frozen=True)
 class Table:
     """Columns are numbered. The header is empty until we know that there is one.
 
     is_text: whether the cells came from text or a sheet, and so the index holds row numbers.
     labels: Stata's or SPSS's value labels, as column → code → label.
-    declared_missing: by column, the codes that SPSS marks as no answer.
+    declared: by column, the codes that SPSS marks as no answer.
     notes, read_as: rows for the panel's summary, which all copies of a table share.
     used: the columns that were read, which is shared too.
     """
@@ -38,7 +52,7 @@ class Table:
     header: list[Any] = field(default_factory=list)
     is_text: bool = False
     labels: dict[int, dict[Any, str]] = field(default_factory=dict)
-    declared_missing: dict[int, list[Any]] = field(default_factory=dict)
+    declared: dict[int, list[Any]] = field(default_factory=dict)
     notes: Counter = field(default_factory=Counter)
     read_as: dict[str, str] = field(default_factory=dict)
     used: set[Any] = field(default_factory=set)
@@ -87,9 +101,9 @@ class Table:
         cells = set(map(plain, self.first_row))
         return {role for role, names in roles.items() if not cells.isdisjoint(names)}
 
-    def find(self, roles: Roles) -> dict[str, int]:
+    def find(self, roles: Roles, taken: Collection[int] = ()) -> dict[str, int]:
         """The column for each role that the header names. No column has two roles."""
-        header = list(map(plain, self.header))
+        header = [plain(name) if i not in taken else "" for i, name in enumerate(self.header)]
         found: dict[str, int] = {}
         for role, names in roles.items():
             free = [i for i, name in enumerate(header) if name in names and i not in found.values()]
@@ -150,7 +164,7 @@ def from_frame(frame: pd.DataFrame, origin: str) -> Table:
     is_numbered = list(frame.columns) == list(range(frame.shape[1]))
     cells = frame.set_axis(range(frame.shape[1]), axis=1)
     for i in cells.select_dtypes(object, exclude="str"):
-        if np.ndarray in map(type, cells[i].dropna().head(1)):  # Parquet's lists
+        if np.ndarray in map(type, cells[i].dropna().head(1)):  # Parquet's, which == cannot compare
             cells[i] = cells[i].map(list, na_action="ignore")
     return Table(cells, origin, header=[] if is_numbered else list(frame.columns))
 
@@ -158,6 +172,11 @@ def from_frame(frame: pd.DataFrame, origin: str) -> Table:
 def plain(name: Any) -> str:
     """A column name without its case, spaces and punctuation, or pandas's word for none."""
     return re.sub(r"^unnamed: \d+$|[\W_]+", "", str(name).casefold())
+
+
+def words_in(name: Any) -> list[str]:
+    """Those of end_date or endDate."""
+    return [word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(name))]
 
 
 def with_names(roles: Roles, columns: Names) -> dict[str, set[str]]:

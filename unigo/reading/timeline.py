@@ -27,7 +27,6 @@ UNITS = {
     "QS": "q|qe|quarters?|quarterly",
     "YS": "y|ye|years?|yearly|annual(ly)?",
 }
-PERIODS = {"W": 7, "MS": 30.4, "QS": 91.3, "YS": 365.25}  # in days
 
 
 class Timeline(NamedTuple):
@@ -77,7 +76,7 @@ def timeline(
             table.refuse(True, column, problem + 'and for Excel\'s day numbers step="1D"')
     if isinstance(times, pd.DatetimeIndex):
         if step is None:
-            step = _step_of_interviews(table, times, users)
+            _check_not_interviews(table, times, users)
         return _of_dates(table, times.unique().sort_values(), step), times
     table.refuse(times % 1 != 0, column, "the time {} is not a whole step number")
     return _of_numbers(table, np.unique(times.to_numpy(np.int64)), step), times
@@ -160,30 +159,20 @@ def _as_offset(step: Any) -> BaseOffset:
     return offset
 
 
-def _step_of_interviews(table: Table, times: pd.DatetimeIndex, users: np.ndarray) -> str | None:
-    """The week, month, quarter or year of waves whose interviews are spread over several days.
-
-    They show in the gaps between one user's answers, which are all long beside the gaps between
-    dates. None for any other times.
-    """
+def _check_not_interviews(table: Table, times: pd.DatetimeIndex, users: np.ndarray) -> None:
+    """A wave's interviews may be spread over days. Then every user's gaps are alike, and long."""
     is_sampled = users < 1000
-    posts = pd.DataFrame({"user": users[is_sampled], "time": times[is_sampled].tz_localize(None)})
+    posts = pd.DataFrame({"user": users[is_sampled], "time": times[is_sampled]})
     posts = posts.drop_duplicates().sort_values("time")
     gaps = posts.groupby("user").time.diff().dropna()
-    if len(gaps) < 20:
-        return None
     usual = gaps.median()
-    date_gap = posts.time.drop_duplicates().diff().median()
-    if gaps.quantile(0.05) < 0.3 * usual or usual < 4 * date_gap:
-        return None
-    for step, days in PERIODS.items():
-        periods = posts.assign(time=posts.time.dt.to_period(step[0]))
-        if 0.75 < usual.days / days < 1.25 and not periods.duplicated().any():
-            return step
-    raise table.error(
-        f"each user answers about every {usual.round('h')}, at times of their own, so most of the "
-        f"steps would be silent; give the table a column of waves, or {ASK_FOR_STEP}"
-    )
+    between_dates = posts.time.drop_duplicates().diff().median()
+    if len(gaps) >= 20 and gaps.quantile(0.05) >= 0.3 * usual and usual >= 4 * between_dates:
+        days = usual / pd.Timedelta(days=1)
+        raise table.error(
+            f"each user answers about every {days:.3g} days, at times of their own, so most of the "
+            f"steps would be silent; give the table a column of waves, or {ASK_FOR_STEP}"
+        )
 
 
 def _own_spacing(table: Table, stamps: pd.DatetimeIndex) -> tuple[pd.Timestamp, BaseOffset]:

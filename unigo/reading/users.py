@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from unigo.reading.cells import as_numbers, is_blank, text_of
-from unigo.reading.codes import Missing, is_listed, is_stray_code, leave_out
+from unigo.reading.codes import is_listed, is_stray_code, leave_out
+from unigo.reading.edge_lists import NOMINATIONS
 from unigo.reading.edges import NOBODY, Edges
 from unigo.reading.matrices import WITHOUT_IDS
 from unigo.reading.posts import Posts
+from unigo.reading.tables import Missing, Table
 
 TOTAL = "(grand )?total|sum|mean|average"
 
@@ -19,52 +21,67 @@ TOTAL = "(grand )?total|sum|mean|average"
 def number_users(
     graphs: list[Edges], posts: Posts, missing: Missing, as_text: bool
 ) -> tuple[pd.Index, list[Edges], np.ndarray]:
-    """All ids, sorted so that row order never matters; the edges among them; each post's user."""
+    """All ids but the codes for nobody; the edges among them; and each post's user, or NOBODY."""
     authors, posting = pd.factorize(posts.users)
     posting_text = set(text_of(posting))
     graphs = [_named_as(edges, posting_text) for edges in graphs]
-    graphs = [_without_codes(edges, posting_text, missing) for edges in graphs]
-
     lists = [edges.nodes for edges in graphs] + [pd.Index(posting.tolist(), tupleize_cols=False)]
     if as_text or len({ids.inferred_type for ids in lists if len(ids)}) > 1:
         lists = [ids.map(str).astype(str) for ids in lists]
     present = [ids.infer_objects() for ids in lists if len(ids)]
-    nodes = present[0].append(present[1:]).unique().rename(None)
-    text = nodes.map(str).astype(str)
-    digits = np.where(text.str.isdigit(), text.str.len(), np.inf)  # so that 9 comes before 10
-    order = pd.DataFrame({"digits": digits, "text": text}).sort_values(["digits", "text"]).index
-    nodes = nodes[order]
-    text = text[order]
+    nodes = _in_order(present[0].append(present[1:]).unique().rename(None))
+    nodes = nodes[~_are_codes(text_of(nodes), graphs, posting_text, missing)]
 
     *places, users = [nodes.get_indexer(ids).astype(np.int32) for ids in lists]
     has_ties = np.isin(np.arange(len(nodes)), np.concatenate(places))
     has_posts = np.isin(np.arange(len(nodes)), users)
+    renumbered = []
     for edges, place in zip(graphs, places, strict=True):
-        if edges.kind == "a list" and not edges.table.header:
-            _check_headerless(edges, posting, has_posts[place])
-        if len(place) and not has_posts[place].any():
-            raise ValueError(
-                f"{edges.table.origin} and {posts.table.origin} share no id: one has "
-                f"{edges.nodes[:3].tolist()} and the other {posting[:3].tolist()}; "
-                "write them the same way in both"
-            )
+        _check_ids_match(edges, posts.table, posting, np.isin(place, users) & (place != NOBODY))
+        ties = edges.ties.copy(deep=False)
+        for end in "source", "target":
+            ties[end] = _renumbered(edges.table, edges.nodes, place, ties[end].to_numpy())
+        renumbered.append(replace(edges, names=[nodes], ties=ties))
+    text = nodes.map(str).astype(str)
     _check_spellings(text, has_ties, has_posts)
-    graphs = [_renumbered(edges, nodes, place) for edges, place in zip(graphs, places, strict=True)]
     for total in np.flatnonzero(text.str.fullmatch(TOTAL, case=False)):
-        if not any(_is_tied(edges.ties, total) for edges in graphs):
+        if not any(total in _whole(edges.ties).to_numpy() for edges in renumbered):
             problem = f"{text[total]!r} looks like no user; remove it, or give it a tie"
             raise (posts if has_posts[total] else graphs[0]).table.error(problem)
-    return nodes, graphs, users[authors]
+    return nodes, renumbered, _renumbered(posts.table, posting, users, authors)
 
 
-def _is_tied(ties: pd.DataFrame, node: np.intp) -> bool:
-    return bool((((ties.source == node) & (ties.target != NOBODY)) | (ties.target == node)).any())
+def _in_order(ids: pd.Index) -> pd.Index:
+    """Sorted, so that the order of rows never matters, and with 9 before 10."""
+    text = ids.map(str).astype(str)
+    digits = np.where(text.str.isdigit(), text.str.len(), np.inf)
+    return ids[pd.DataFrame({"digits": digits, "text": text}).sort_values(["digits", "text"]).index]
 
 
-def _renumbered(edges: Edges, nodes: pd.Index, places: np.ndarray) -> Edges:
-    places = np.append(places, NOBODY).astype(np.int32)  # last, where NOBODY points
-    ties = edges.ties.assign(source=places[edges.ties.source], target=places[edges.ties.target])
-    return replace(edges, names=[nodes], ties=ties)
+def _are_codes(ids: pd.Series, graphs: list[Edges], users: set, missing: Missing) -> np.ndarray:
+    """Which ids are codes. One with a row of its own is a code only if it stands apart."""
+    is_code = is_listed(ids, missing)
+    if graphs[0].kind == NOMINATIONS:  # where R writes NA for each slot left empty
+        is_code |= is_blank(ids).to_numpy()
+    if is_code.any():
+        sources = [text_of(edges.nodes).reindex(edges.ties.source.unique()) for edges in graphs]
+        has_row = ids.isin(users.union(*sources)).to_numpy()
+        is_code[has_row] = is_stray_code(ids[has_row], missing)
+    return is_code
+
+
+def _renumbered(table: Table, ids: pd.Index, places: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Positions among `ids` as their `places`. Those that have none are counted, and NOBODY."""
+    renumbered = np.append(places, np.int32(NOBODY))[cells]  # last, where NOBODY points
+    if (places == NOBODY).any():
+        named = cells != NOBODY
+        leave_out(table, pd.Series(ids[cells[named]]), renumbered[named] == NOBODY, "ids")
+    return renumbered
+
+
+def _whole(ties: pd.DataFrame) -> pd.DataFrame:
+    """The two ends of those ties that have both."""
+    return ties.loc[(ties.source != NOBODY) & (ties.target != NOBODY), ["source", "target"]]
 
 
 def _named_as(edges: Edges, users: set[str]) -> Edges:
@@ -84,32 +101,16 @@ def _named_as(edges: Edges, users: set[str]) -> Edges:
     return edges
 
 
-def _without_codes(edges: Edges, users: set[str], missing: Missing) -> Edges:
-    """A list without the ids that are codes for nobody. An id with opinions is always somebody."""
-    if edges.kind != "a list":
-        return edges
-    ids = text_of(edges.nodes)
-    is_code = is_listed(ids, missing)
-    if "people named in" in edges.table.read_as:  # where R writes NA for each slot left empty
-        is_code |= is_blank(ids).to_numpy()
-    is_code[is_code] = [each not in users for each in ids[is_code]]
-    if not is_code.any():
-        return edges
-    is_source = np.isin(np.arange(len(ids)), edges.ties.source)
-    is_code[is_source] &= is_stray_code(ids[is_source], missing)
-
-    ends = np.concatenate([edges.ties.source, edges.ties.target])
-    ends = ends[ends != NOBODY]
-    coded = ids.iloc[ends[is_code[ends]]]
-    leave_out(edges.table, coded, np.ones(len(coded), bool), "ids")
-    places = np.where(is_code, NOBODY, np.cumsum(~is_code) - 1)
-    return _renumbered(edges, edges.nodes[~is_code], places)
-
-
-def _check_headerless(edges: Edges, posting: pd.Index, has_posts: np.ndarray) -> None:
+def _check_ids_match(edges: Edges, other: Table, posting: pd.Index, has_posts: np.ndarray) -> None:
     """Without a header, a first row may be one after all, and a first column may hold times."""
-    ties = edges.ties[(edges.ties.source != NOBODY) & (edges.ties.target != NOBODY)]
-    if ties.empty or not has_posts.any():
+    if len(has_posts) and not has_posts.any():
+        raise ValueError(
+            f"{edges.table.origin} and {other.origin} share no id: one has "
+            f"{edges.nodes[:3].tolist()} and the other {posting[:3].tolist()}; "
+            "write them the same way in both"
+        )
+    ties = edges.ties
+    if edges.kind != "a list" or edges.table.header or ties.empty:
         return
     first = [ties.source.iloc[0], ties.target.iloc[0]]
     recurs = ties[["source", "target"]].iloc[1:].isin(first).any(axis=None)
