@@ -130,6 +130,8 @@ def test_friends_waves_in_doubt_are_refused(read, header):
 def test_an_unknown_header_is_blamed_and_not_the_survey(read):
     with pytest.raises(ValueError, match=r"edges.csv, row 1: is \('Kind', 'Kumpel'\) a header"):
         read("Kind,Kumpel\na,b\nb,c\n", POSTS.replace("id", "Kind"))
+    with pytest.raises(ValueError, match=r"edges.csv: .* no header that names .* may be a list"):
+        read("id,Kumpel1,Kumpel2\na,b,c\n", POSTS)
 
 
 @pytest.mark.parametrize(

@@ -92,6 +92,7 @@ def test_waves_in_doubt_must_be_listed(read, header):
     [
         ("id,screening,wave1,wave2", [0, 1, 2]),
         ("id,smoke,smoke_w2,smoke_w3", [1, 2, 3]),
+        ("id,party_entry,party_w1,party_w2", [0, 1, 2]),
         ("id,Vorher,2020,2022", [2018, 2020, 2022]),
         ("id,smoke_w1,smoke_w2,exit", [1, 2, 3]),
     ],

@@ -11,7 +11,7 @@ from unigo.reading.cells import as_numbers, is_blank, numbers, text_of
 from unigo.reading.codes import decoded, folded, in_labels, is_listed, leave_out
 from unigo.reading.tables import Settings, Table
 
-USUAL_CODES = "-?([89]|66|77|88|9+[6-9])"
+USUAL_CODES = "-?([89]|66|77|88|9+[1-9])"
 
 
 def read_answers(table: Table, columns: list[int], given: Settings) -> tuple[pd.Series, dict]:

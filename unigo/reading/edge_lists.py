@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from unigo.reading.cells import as_numbers, filled, text_of
+from unigo.reading.cells import are_numbers, as_numbers, filled, text_of
 from unigo.reading.codes import labelled_ids
 from unigo.reading.dates import EPOCH_FROM, are_dates
 from unigo.reading.edges import STARTS, Edges, attribute_roles, with_attributes
@@ -48,7 +48,8 @@ def end_columns(table: Table, names: Names) -> list[int]:
         targets = table.find_all("target", names["target"])
     elif "target" in names or "target" in found:
         targets = [found["target"]] if "target" in found else []
-    if targets and "source" not in found and "source" not in names:
+    are_named = targets and ("target" in names or is_nomination(header[targets[0]]))
+    if are_named and "source" not in (*found, *names):
         found |= table.find({"source": with_names(OPINION_ROLES, names)["user"]})
         others = [i for i in table.others(targets) if plain(header[i])]
         # Short headings such as f1 may be ids, so they do not show whose row this is.
@@ -72,8 +73,8 @@ def from_list(table: Table, given: Settings) -> Edges:
         found = {role: i for role, i in found.items() if roles[role]}
     elif not ends:  # a DataFrame's two columns need no known names
         ends = [i for i, name in enumerate(table.header) if plain(name)]
-        if len(ends) != 2 or table.is_text or found or table.names(END_ROLES):
-            lacking = [role for role in END_ROLES if role not in table.names(END_ROLES)]
+        lacking = sorted(END_ROLES.keys() - table.names(with_names(END_ROLES, names)))
+        if len(ends) != 2 or table.is_text or found or len(lacking) < 2:
             raise ValueError(f"{table.lacks(lacking or ['target'])}; 'target' may be a list")
     table.use("source, target", ends)
 
@@ -112,7 +113,8 @@ def _by_position(table: Table) -> tuple[list[int], dict[str, int]]:
         return [1, 2], {"tie_time": 0}
     if len(columns) > 2 and _holds_times(table.cells[columns[-1]]):
         found["tie_time"] = columns.pop()
-    if len(columns) not in (2, 3):
+    first_weight = table.first_row[2 : len(columns)]
+    if len(columns) not in (2, 3) or not are_numbers(first_weight):
         raise table.error(
             f"there are {len(columns)} column(s) and no header that names source and target; give "
             "it one, or name its own with columns=, where 'target' may be a list of friends' "

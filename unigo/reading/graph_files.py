@@ -90,10 +90,13 @@ def _read_pajek(text: str) -> Any:
         )
     numbers = [f"{i} {i}" for i in range(1, count + 1)]
     graph = nx.parse_pajek([f"*Vertices {count}", *numbers, *lines])
-    if len(graph) > count:
-        raise ValueError(f"an edge ends at {list(graph)[count]!r}, which is not among its vertices")
     for number, quoted, bare in re.findall(r'(?m)^\s*(\d+)[ \t]+(?:"(.*?)"|(\S+))', vertices):
-        graph.nodes[number]["label"] = quoted or bare or number
+        graph.add_node(number, label=quoted or bare or number)
+    if len(graph) > count:
+        raise ValueError(
+            f"an edge ends at {list(graph)[count]!r}, or a label is for it, and the vertices are "
+            f"1 to {count}; correct it, or save each relation in a file of its own"
+        )
     for data in graph.nodes.values():
         del data["id"]
     return graph

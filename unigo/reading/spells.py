@@ -34,10 +34,11 @@ class TieMaker:
         return Ties.of_graphs({step: self.of_edges(each).at(0) for step, each in latest.items()})
 
     def of_edges(self, edges: Edges, lasting: int | None = None) -> Ties:
-        """Each edge counts from its start, if it has one.
+        """Each edge counts through its end, or for `lasting` steps, a wave, or for ever."""
+        return _merged(edges, *self._spells(edges, lasting), self.line.steps)
 
-        It counts through its end; or else for `lasting` steps, until the next wave, or for ever.
-        """
+    def _spells(self, edges: Edges, lasting: int | None) -> tuple[np.ndarray, np.ndarray]:
+        """Each edge's first step, and the step after its last."""
         ties = edges.ties
         steps = self.line.steps
         starts = np.zeros(len(ties), np.int32)
@@ -59,7 +60,7 @@ class TieMaker:
                 is_backwards = ended[has_start[has_end]] < began[has_end[has_start]]
                 problem = "the tie ends at {}, before it starts; correct it, or leave the end empty"
                 edges.table.refuse(is_backwards, ties.end[has_start & has_end], problem)
-        return _merged(edges, starts, ends, steps)
+        return starts, ends
 
     def _starts(
         self, table: Table, column: pd.Series, earliest: int = -1
@@ -120,5 +121,6 @@ def _merged(edges: Edges, starts: np.ndarray, ends: np.ndarray, steps: int) -> T
     ties = Ties.merged(nodes, pairs, starts[is_kept], ends[is_kept], weights)
     other = "another, or with the wave before" if edges.are_waves else "another"
     notes[f"edges merged with {other}"] += len(pairs) - len(ties.weights)
+    del pairs, sources, targets  # before the peak of memory
     ties = ties.until(steps)
     return ties if edges.directed else ties.mutual()

@@ -72,7 +72,8 @@ def _may_be_a_wave(table: Table, i: int, question: str, waves: list[int]) -> boo
     heading = parse_heading(name)
     is_stage = heading.kind == "stage" and not heading.question
     is_near = heading.kind != "wave" and min(waves) - 1 <= i <= max(waves) + 1
-    is_other = not plain(name) or is_nomination(name) or not ATTRIBUTES.isdisjoint(words_in(name))
+    is_attribute = ATTRIBUTES.intersection(words_in(name)).difference(words_in(question))
+    is_other = not plain(name) or is_nomination(name) or is_attribute
     return not is_other and (is_stage or is_near or plain(question) in plain(name))
 
 
