@@ -34,9 +34,10 @@ def noisy_posts(steps=40, nodes=30, observed=0.5, seed=0):
     return np.where(rng.random(values.shape) < observed, values, np.nan)
 
 
-def as_notebook(source):
+def as_notebook(source, module=None):
     """Run code as a notebook's kernel would: in `__main__`, with its source at hand."""
-    module, file = ModuleType("__main__"), f"<cell {hash(source)}>"
+    module = module or ModuleType("__main__")
+    file = f"<cell {hash(source)}>"
     linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
     exec(compile(source, file, "exec"), vars(module))
     return module

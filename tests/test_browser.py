@@ -20,6 +20,7 @@ pytestmark = [
     pytest.mark.xdist_group("browser"),
 ]
 MAKE = ["make", f"VENV={sys.prefix}", f"--assume-old={sys.prefix}/.everything"]
+IS_IDLE = "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus === 'idle'"
 ERRORS = "[data-mime-type='application/vnd.jupyter.stderr'], [data-mime-type$='jupyter.error']"
 
 
@@ -73,9 +74,7 @@ def lab(checkout):
 
 def open_notebook(page, address):
     page.goto(address)
-    page.wait_for_function(
-        "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus === 'idle'"
-    )
+    page.wait_for_function(IS_IDLE)
 
 
 def cell(page, text):
@@ -87,6 +86,9 @@ def run(page, command, start=None):
     if start:
         cell(page, start).locator(".jp-InputPrompt").click()
     page.evaluate(f"jupyterapp.commands.execute('notebook:{command}')")
+    # After an error that returns at once, while the kernel is still turning down the later cells.
+    playwright.expect(page.locator(".jp-InputPrompt", has_text="*")).to_have_count(0)
+    page.wait_for_function(IS_IDLE)
 
 
 def retype(page, name, text):

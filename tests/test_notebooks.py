@@ -15,6 +15,7 @@ from unigo import notebook
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 FORECAST = NOTEBOOKS[0]
 QUICK = ROOT / "params" / "quick.yml"
+SMALLER = {"live_updates": 100, "off_grid_runs": 3, "trained": ["graphsage"]}  # 04b trains them all
 
 
 def start(path, folder, *arguments, executed="out.ipynb"):
@@ -57,10 +58,9 @@ def test_each_notebook_runs_with_the_solutions_of_its_exercises(path, workplace,
     book.cells += [nbformat.v4.new_code_cell(code) for code in solutions]
     nbformat.write(book, workplace / path.name)
     # Starting workers takes longer than these small jobs, so only one notebook does it.
-    is_alone = "workers" in declared(path) and not path.stem.startswith("03c")
-    status, errors = finish(
-        start(path.name, workplace, "-f", QUICK, *["-p", "workers", "1"] * is_alone)
-    )
+    smaller = SMALLER | ({} if path.stem.startswith("03c") else {"workers": 1})
+    smaller = {name: value for name, value in smaller.items() if name in declared(path)}
+    status, errors = finish(start(path.name, workplace, "-f", QUICK, "-y", json.dumps(smaller)))
     assert status == 0, errors
     (results,) = (workplace / "runs" / path.stem).iterdir()
     figures = [{file.stem for file in results.glob(f"*.{kind}")} for kind in ("png", "pdf")]

@@ -8,7 +8,7 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tests.support import ROOT
+from tests.support import ROOT, as_notebook
 from unigo.dynamics import simulation
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -71,9 +71,9 @@ def test_imports_point_one_way():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_examples_run_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    content, variables = page.read_text(), {}
+    content, session = page.read_text(), None
     for example in re.findall(r"^```python\n(.*?)^```", content, re.S | re.M):
-        exec(example, variables)
+        session = as_notebook(example, session)
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", content)
     assert [link for link in links if not (page.parent / link).exists()] == []
 
