@@ -93,6 +93,12 @@ class Observed:
         return np.nonzero(~np.isnan(self.posts) & self.is_scored)
 
     @cached_property
+    def is_later(self) -> np.ndarray:
+        """For each scored post, whether its user has posted before. If not, no rule foretells it."""
+        steps, users = self.cells
+        return steps > np.isnan(self.posts).argmin(axis=0)[users]
+
+    @cached_property
     def weights(self) -> np.ndarray:
         """How much each row of `Innovations` counts. A step's mean uses up one of its posts."""
         counts = (~np.isnan(self.posts)).sum(axis=1)

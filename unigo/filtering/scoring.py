@@ -56,7 +56,8 @@ class Point:
         self.influence_slopes = (influence[1:] - influence[0]) @ per_nudge
         first = rows[..., :1].copy()
         self.typical = float(np.exp(np.average(np.log(first[:, 1, 0]), weights=observed.weights)))
-        self.squared_error = float(np.mean(first[: -len(observed.posts), 0] ** 2, dtype=float))
+        later = first[: -len(observed.posts), 0, 0][observed.is_later]
+        self.squared_error = float(np.square(later, dtype=float).sum()) / max(1, len(later))
 
         products = _products(observed, rows, first)
         departures = self.free * (values - Parameters().array()) / PRIOR_DEVIATION
@@ -94,7 +95,7 @@ def _products(observed: Observed, rows: np.ndarray, first: np.ndarray) -> np.nda
     """
     innovation, variance = first[..., 0].T
     squares = innovation**2 / variance
-    lenience = observed.outlier / np.maximum(squares, observed.outlier)
+    lenience = 1 / np.maximum(squares / observed.outlier, 1)
     lenience[-len(observed.posts) :] = 1
     by_innovation = np.sqrt(observed.weights * lenience / variance)
     by_variance = np.sqrt(observed.weights / 2) / variance

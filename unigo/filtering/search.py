@@ -12,12 +12,16 @@ import numpy as np
 
 from unigo.dynamics.simulation import LANES
 from unigo.filtering.likelihood import Observed
-from unigo.filtering.parameters import UNBOUNDED, Parameters
+from unigo.filtering.parameters import INDEX, LOWEST, UNBOUNDED, Parameters
 from unigo.filtering.scoring import Point, descend
 from unigo.influence_network.network import Unknowns
+from unigo.influence_network.posterior import Histogram
 
 POSSIBLE = 0.1  # the least chance that the network must give a kind of rule for it to be tried
-EXACT = 0.05  # noise in posts, in their standard deviations, that may be none at all
+BOUNDS = np.geomspace(0.07, 0.6, 7)
+OPENING = 4  # steps
+MOST_ROWS = 20  # of values of confidence
+SLIGHT = 0.05  # noise or shocks, in standard deviations of the posts, that may be none at all
 # What the simulator's own rule lacks.
 BEYOND_THE_RULE = "even alike shared drift post_noise first_mood level flash trend".split()
 BARE = dict.fromkeys(BEYOND_THE_RULE, 0.0) | {"fade": 0.3, "turning": 0.5}
@@ -28,8 +32,11 @@ def likeliest(
 ) -> Point:
     """The parameters, but for those `given`. `guess` has the network's histograms."""
     bounded = 0 if "confidence" in given else 1 - guess.confidence.chances[-1]
+    is_deterministic = _may_be_none(guess.noise) and _may_be_none(guess.shock)
     bounds = [UNBOUNDED] if bounded < 1 - POSSIBLE else []
-    if bounded > POSSIBLE:
+    if is_deterministic and "confidence" not in given:
+        bounds = [UNBOUNDED, BOUNDS[0]]
+    elif bounded > POSSIBLE:
         bounds.append(min(0.9, float(guess.confidence.quantile(bounded / 2))))
     points = [_from(observed, guess, bound, given, enough) for bound in bounds]
     # A bound must foretell the posts themselves better, and not just the size of their noise. This
@@ -64,12 +71,37 @@ def _from(
     typical = start.shock + start.post_noise
     # One pass has lanes for all parameters but one.
     fixed = {"confidence" if bound == UNBOUNDED else "turning", *given}
-    if guess.noise.quantile(0.5) < EXACT * guess.noise.unit:
+    if _may_be_none(guess.noise):
         start = start._replace(**BARE, shock=typical)._replace(**given)
         fixed |= BARE.keys()
-    if start.confidence < UNBOUNDED:  # a tie that is misjudged at the bound makes an outlier
+    values = start.array()
+    if "confidence" not in fixed:
+        if _may_be_none(guess.noise) and _may_be_none(guess.shock):
+            values = _from_the_opening(observed, start, fixed, enough)
+        # A tie that is misjudged at the bound makes an outlier.
         observed = replace(observed, outlier=observed.outlier / 4)
-    return _climb(Point(observed, start.array(), fixed, typical), enough)
+    return _climb(Point(observed, values, fixed, typical), enough)
+
+
+def _from_the_opening(
+    observed: Observed, start: Parameters, fixed: set[str], enough: float
+) -> np.ndarray:
+    """Least squares on a run's first moves, from each of BOUNDS.
+
+    A run with no shocks soon stands still, which "nobody moves" explains better than any wrong
+    bound does. Only its first moves lead a search to the right one.
+    """
+    first = np.isnan(observed.posts).all(axis=1).argmin()
+    opening = replace(observed, posts=observed.posts[: first + OPENING], outlier=np.inf)
+    sets = start._replace(confidence=BOUNDS).array().T
+    held = {*fixed, "confidence"}
+    points = [descend(Point(opening, each, held, start.shock), enough, most=8) for each in sets]
+    best = min(points, key=lambda point: point.squared_error)
+    return _climb(best.changed(fixed=fixed), enough).values
+
+
+def _may_be_none(size: Histogram) -> bool:
+    return bool(size.quantile(0.5) < SLIGHT * size.unit)
 
 
 def _start(observed: Observed, guess: Unknowns) -> Parameters:
@@ -95,17 +127,20 @@ def _climb(point: Point, enough: float) -> Point:
     """Where opinions are known closely, the loss is rugged in confidence and has no slope there.
     Ever finer rows of values then take turns with the other parameters.
     """
-    point = descend(point, enough)
     half_width = point.parameters.confidence / 2
-    while "confidence" not in point.fixed and half_width > 3 * point.state_variance**0.5:
+    if "confidence" in point.fixed or half_width < 3 * point.state_variance**0.5:
+        return descend(point, enough)
+    fixed = point.fixed
+    for row in range(MOST_ROWS):
         line = point.parameters.confidence + np.linspace(-half_width, half_width, LANES - 1)
-        sets = point.parameters._replace(confidence=line).array()
+        sets = point.parameters._replace(confidence=line.clip(LOWEST[INDEX.confidence])).array()
         losses = point.observed.losses(sets)
         lowest = np.flatnonzero(losses <= losses.min() + 0.01)
         best = lowest[len(lowest) // 2]
-        if best != len(line) // 2:
-            point = descend(point.changed(values=sets[:, best]), enough)
-        if 0 < best < len(line) - 1 or len(lowest) > 1 or not 0.02 < line[best] < 1:
+        if row == 0 or best != len(line) // 2:
+            point = descend(point.changed(values=sets[:, best], fixed={*fixed, "confidence"}), enough)
+        if abs(best - len(line) // 2) < 2:  # else the others may have moved the best value on
             half_width /= 4
-        half_width = min(half_width, point.parameters.confidence / 2)
-    return point
+        if half_width < 3 * point.state_variance**0.5:
+            break
+    return descend(point.changed(fixed=fixed), enough)

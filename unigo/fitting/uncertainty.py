@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from unigo.filtering.parameters import HIGHEST, INDEX, LOWEST, UNBOUNDED, Parameters
+from unigo.filtering.parameters import HIGHEST, INDEX, LEAST_VARIANCE, LOWEST, UNBOUNDED, Parameters
 from unigo.filtering.scoring import Point, descend
 from unigo.filtering.search import is_bare
 from unigo.fitting.influence import Influence, StrangeInfluence
@@ -22,10 +22,13 @@ def influence_of(posterior: Posterior, likeliest: Point) -> Influence:
     """
     if not likeliest.influence_slopes.any():  # nobody was tied while opinions moved
         return Influence(0.0, -1.0, 1.0)
-    value, lower, upper = posterior.of.influence.quantile(INTERVAL).tolist()
     sharp = likeliest.influence
     half_width = ndtri(0.975) * likeliest.influence_error
-    is_exact = is_bare(likeliest) and sharp > 0  # posts have no noise, so the filter drops nothing
+    is_exact = is_bare(likeliest) and sharp > half_width  # the filter then neglects nothing
+    histogram = posterior.of.influence
+    if is_exact and likeliest.squared_error < 10 * LEAST_VARIANCE:  # the rule gives every post
+        histogram = histogram.if_positive()
+    value, lower, upper = histogram.quantile(INTERVAL).tolist()
     is_sharper = lower < sharp - half_width and sharp + half_width < upper
     if lower > 0 and (is_exact or is_sharper):
         value = sharp
@@ -76,9 +79,7 @@ class Uncertainty:
         """The parameters; or where no influence was found, the likely ones if there is any."""
         if self.influence.found:
             return self.parameters
-        edges, chances, _ = self.posterior.of.influence
-        positive = chances * (edges[:-1] >= NIL) + 1e-12 * (edges[:-1] == NIL)
-        median = Histogram(edges, positive / positive.sum()).quantile(0.5)
+        median = self.posterior.of.influence.if_positive().quantile(0.5)
         return self._given(float(median), 0 * self.slopes)
 
     def ranges(self, strength: float) -> dict[str, np.ndarray]:

@@ -117,7 +117,7 @@ def _with_errors(guess: Prediction, network: Prediction, past: Past) -> Predicti
     """
     assert network.offsets is not None
     assert network.correlation is not None and network.stretch is not None
-    expected = replace(network, mean=network.mean[: len(guess.mean)]).mean_at_leads()
+    expected = network.mean_at_leads()
     distances = expected - guess.mean_at_leads()
     variances = mean_square(network.offsets)
     deviations = np.sqrt(variances + distances**2 + 1e-12, dtype=np.float32)

@@ -33,6 +33,10 @@ class Histogram(NamedTuple):
         )
         return self.unit * np.where(np.abs(values) <= NIL, 0, values)
 
+    def if_positive(self) -> "Histogram":
+        chances = (self.chances + 1e-12) * (self.edges[:-1] >= NIL)
+        return self._replace(chances=chances / chances.sum())
+
 
 class Posterior(NamedTuple):
     """Each unknown's `Histogram`, on the 0 to 1 scale, and how strange the panel is: its

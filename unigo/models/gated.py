@@ -77,7 +77,7 @@ class UniGOGated(Model):
 
     def gates(self) -> Tensor:
         """Each gate's weight for each gap, BINS + 1 × gates. They start as random curves."""
-        gaps = (torch.arange(BINS + 1, device=self.digest.weight.device)[:, None] + 0.5) / BINS
+        gaps = (torch.arange(BINS + 1).to(self.digest.weight)[:, None] + 0.5) / BINS
         return (8 * self.shapes(16 * gaps * self.config["sees_gaps"] - 4)).sigmoid()
 
     def embed(self, batch: Batch) -> Tensor:
