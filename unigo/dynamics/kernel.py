@@ -10,7 +10,9 @@ from scipy import sparse
 
 from unigo.dynamics.lanes import (
     as_float,
+    compiled,
     if_at_most,
+    inner,
     load,
     magnitude,
     multiply_add,
@@ -25,7 +27,7 @@ GROUP = 4 * TILE  # nodes that one thread takes together
 AHEAD = np.uint32(64)  # the prefetch distance, in edges
 
 
-@njit(inline="always")
+@inner
 def _hash(bits: Any) -> Any:
     """A 32-bit hash, with the constants of Chris Wellons's lowbias32."""
     bits = (bits ^ (bits >> 16)) * 0x7FEB352D
@@ -33,22 +35,22 @@ def _hash(bits: Any) -> Any:
     return bits ^ (bits >> 16)
 
 
-@njit(inline="always")
+@inner
 def _uniform(counter: int, key: Any, other_key: Any) -> Any:
     """A draw on (0, 1) that depends on its arguments alone, never on the order of the work."""
     bits = _hash(_hash(key + counter) ^ other_key)
     return (as_float(bits >> 9) + 0.5) * 2.0**-23
 
 
-@njit(inline="always")
-def _record(now: np.ndarray, out: np.ndarray, step: int, nodes: Any, width: int) -> None:
+@inner
+def _record(now: np.ndarray, out: np.ndarray, step: int, nodes: Any) -> None:
     """`out[:, step] = now.T` for some nodes, in tiles that stay in the processor's first cache."""
     for first in range(nodes[0], nodes[1], TILE):
-        tile = now[first : first + TILE].reshape(-1)
+        tile = now[first : first + TILE]
         for lane in range(len(out)):
             row = out[lane, step, first : first + TILE]
             for i in range(len(row)):
-                row[i] = tile[np.uintp(i * width + lane)]
+                row[i] = tile[i, lane]
 
 
 def by_degree(graph: sparse.csr_array, is_large: bool) -> tuple[np.ndarray, ...]:
@@ -60,16 +62,21 @@ def by_degree(graph: sparse.csr_array, is_large: bool) -> tuple[np.ndarray, ...]
     nodes = graph.shape[0]
     # NumPy asks the system for large pages, which are quicker to read, and numba does not.
     rows = np.empty(nodes + 1, np.uint32)
-    neighbours = np.empty(graph.nnz + AHEAD, np.uint32)
-    order = np.empty(nodes, np.uint32)
+    neighbours = np.zeros(graph.nnz + AHEAD, np.uint32)
+    degrees = np.full(
+        -(-nodes // GROUP) * GROUP, 255, np.uint8
+    )  # the last group's padding sorts last
+    degrees[:nodes] = np.diff(graph.indptr).clip(max=254)
+    in_groups = np.argsort(degrees.reshape(-1, GROUP), kind="stable")
+    order = (in_groups + np.arange(0, nodes, GROUP)[:, None]).ravel()[:nodes].astype(np.uint32)
     is_weighted = not is_large or (graph.data != graph.data[:1]).any()
     weights = np.empty(graph.nnz if is_weighted else 1, np.float32)
-    _sort_rows(graph.indptr, graph.indices, graph.data, rows, neighbours, weights, order)
+    _copy_rows(graph.indptr, graph.indices, graph.data, rows, neighbours, weights, order)
     return rows, neighbours, weights, order
 
 
-@njit(nogil=True, cache=True)
-def _sort_rows(
+@compiled
+def _copy_rows(
     indptr: np.ndarray,
     indices: np.ndarray,
     data: np.ndarray,
@@ -78,20 +85,14 @@ def _sort_rows(
     weights: np.ndarray,
     order: np.ndarray,
 ) -> None:
-    for first in range(0, len(order), GROUP):  # a counting sort
-        degrees = np.minimum(np.diff(indptr[first : first + GROUP + 1]), 63)
-        ends = first + np.bincount(degrees).cumsum()
-        for i, degree in enumerate(degrees):
-            ends[degree] -= 1
-            order[ends[degree]] = first + i
     rows[0] = edge = 0
-    for row, node in enumerate(order):
+    for row in range(len(order)):
+        node = order[row]
         for old in range(indptr[node], indptr[node + 1]):
             neighbours[edge] = indices[old]
             weights[edge if len(weights) > 1 else 0] = data[old]
             edge += 1
         rows[row + 1] = edge
-    neighbours[edge:] = 0
 
 
 @cache
@@ -101,7 +102,7 @@ def unified_kernel(width: int, is_large: bool) -> Callable[..., None]:
     On a large graph memory is the bottleneck, so that kernel prefetches, and skips equal weights.
     """
 
-    @njit(nogil=True, cache=True)
+    @compiled
     def run(
         indptr: np.ndarray,
         neighbours: np.ndarray,
@@ -151,7 +152,7 @@ def unified_kernel(width: int, is_large: bool) -> Callable[..., None]:
                     jump_draw = _uniform(i, other_key, key)
                     x = if_at_most(jump_draw, jump, draw, x + noise * (draw - 0.5))  # Eq. 4
                 store(after, i, if_at_most(x, 0, 0, if_at_most(x, 1, x, 1)))
-            _record(after, out, step, nodes, width)
+            _record(after, out, step, nodes)
 
     return run
 

@@ -2,7 +2,7 @@
 
 Numba's own vectoriser leaves a neighbourhood's running sums in memory. As `Lanes` they stay in
 registers. LLVM splits a vector to suit the processor, and each lane rounds as a scalar would.
-Numba's cache does not watch this file: after changing it, touch kernel.py and fitting/filter.py.
+Numba's cache does not watch this file: after changing it, touch the files that import it.
 """
 
 import math
@@ -12,8 +12,21 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from numba import njit
 from numba.core import cgutils, types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+# For compiled functions that make no array and that only other compiled code calls. Without
+# reference counts they run faster, and without wrappers for Python they compile faster.
+inner = njit(
+    error_model="numpy",
+    forceinline=True,
+    _nrt=False,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+)
+# For those that Python calls.
+compiled = njit(nogil=True, cache=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
 
 
 def aligned(*shape: int) -> np.ndarray:
@@ -153,22 +166,21 @@ def as_float(_: Any, lanes: Any) -> Any:
 
 
 def _define(operation: Callable[..., Any], on_floats: str, on_integers: str) -> None:
-    """Give `Lanes` a Python operator, as the LLVM instruction of that name."""
+    """Give `Lanes` a Python operator, as the LLVM instruction of that name.
 
-    @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        lanes = left if isinstance(left, Lanes) else right
-        name = on_floats if lanes.dtype == types.float32 else on_integers
+    Numba's `overload` would compile a function for each pair of types, which takes seconds in all.
+    """
 
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return getattr(builder, name)(*_arguments(context, builder, signature, values))
+    def result_type(left: Any, right: Any) -> Lanes | None:
+        return next((each for each in (left, right) if isinstance(each, Lanes)), None)
 
-        return lanes(left, right), emit
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        name = on_floats if signature.return_type.dtype == types.float32 else on_integers
+        return getattr(builder, name)(*_arguments(context, builder, signature, values))
 
-    @overload(operation)
-    def implement(left, right):  # type: ignore[no-untyped-def]  # numba compares the signatures
-        if isinstance(left, Lanes) or isinstance(right, Lanes):
-            return lambda left, right: apply(left, right)
+    type_callable(operation)(lambda _: result_type)
+    for kinds in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
+        lower_builtin(operation, *kinds)(emit)
 
 
 _define(operator.add, "fadd", "add")

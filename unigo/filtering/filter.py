@@ -10,10 +10,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from unigo.dynamics.kernel import SLACK
-from unigo.dynamics.lanes import if_at_most, load, magnitude, root, store
+from unigo.dynamics.lanes import compiled, if_at_most, inner, load, magnitude, root, store
 from unigo.filtering.news import advance_news, observe_news
 from unigo.filtering.parameters import INDEX, LEAST_VARIANCE
 
@@ -24,22 +23,19 @@ SHOCK, DRIFT, POST_NOISE = INDEX.shock, INDEX.drift, INDEX.post_noise
 X, B, XX, XB, BB, KEPT, CLOSED, LISTENED, COLUMNS = range(9)
 TINY, FARTHEST = 1e-12, 5
 
-# These make no array, so they need not count references.
-_step = njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
-
-@_step
+@inner
 def _clip(value: Any, low: Any, high: Any) -> Any:
     return if_at_most(value, low, low, if_at_most(value, high, value, high))
 
 
-@_step
+@inner
 def _near_the_scale(opinion: Any) -> Any:
     """Repulsion, or large gains that feed on each other, could otherwise grow without end."""
     return _clip(opinion, np.float32(-FARTHEST), np.float32(FARTHEST))
 
 
-@_step
+@inner
 def within(gap: Any, variance: Any, bound: Any) -> tuple[Any, Any, Any, Any]:
     """The chance that an uncertain gap lies within the bound, and three facts of gap × [it does]:
     its mean, the slope of that mean on the gap, and its variance.
@@ -61,7 +57,7 @@ def within(gap: Any, variance: Any, bound: Any) -> tuple[Any, Any, Any, Any]:
     return chance, chance * gap + first, chance - 0.75 * bound * scale * (at_high + at_low), scatter
 
 
-@_step
+@inner
 def _predict(
     users: Any, told: Any, ties: Any, t: int, model: Any, own: Any, is_bounded: bool, width: int
 ) -> None:
@@ -117,7 +113,7 @@ def _predict(
         store(users, at + LISTENED, load(users, at + LISTENED, width) + heard / (given_one + TINY))
 
 
-@_step
+@inner
 def _mean_innovation(users: Any, posts: Any, noise: Any, width: int) -> tuple[Any, Any]:
     """How far a step's posts lie from the opinions on average, and the variance of that."""
     total = precision = noise - noise
@@ -129,7 +125,7 @@ def _mean_innovation(users: Any, posts: Any, noise: Any, width: int) -> tuple[An
     return total / precision, 1 / precision
 
 
-@_step
+@inner
 def _update(
     users: Any, told: Any, ties: Any, t: int, model: Any, posts: Any, news: Any, width: int
 ) -> None:
@@ -178,7 +174,7 @@ def _update(
 def filter_kernel(width: int) -> Callable[..., None]:
     """The filter for `width` sets of parameters at once."""
 
-    @njit(nogil=True, cache=True, error_model="numpy")
+    @compiled
     def run(
         posts: np.ndarray,  # some steps × nodes
         has_posts: np.ndarray,  # for each of those steps
@@ -215,7 +211,7 @@ def filter_kernel(width: int) -> Callable[..., None]:
                     written += 1
             store(common, 2 * row, mean)
             store(common, 2 * row + 1, mean_variance)
-            today = load(observe_news(news, common[row]), 0, width)
-            _update(users, told, ties, t, model, said, today, width)
+            observe_news(news, common[row], told[0, 0])
+            _update(users, told, ties, t, model, said, load(told, 0, width), width)
 
     return run

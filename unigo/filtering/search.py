@@ -138,7 +138,9 @@ def _climb(point: Point, enough: float) -> Point:
         lowest = np.flatnonzero(losses <= losses.min() + 0.01)
         best = lowest[len(lowest) // 2]
         if row == 0 or best != len(line) // 2:
-            point = descend(point.changed(values=sets[:, best], fixed={*fixed, "confidence"}), enough)
+            point = descend(
+                point.changed(values=sets[:, best], fixed={*fixed, "confidence"}), enough
+            )
         if abs(best - len(line) // 2) < 2:  # else the others may have moved the best value on
             half_width /= 4
         if half_width < 3 * point.state_variance**0.5:

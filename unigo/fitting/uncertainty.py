@@ -10,8 +10,7 @@ from unigo.filtering.parameters import HIGHEST, INDEX, LEAST_VARIANCE, LOWEST, U
 from unigo.filtering.scoring import Point, descend
 from unigo.filtering.search import is_bare
 from unigo.fitting.influence import Influence, StrangeInfluence
-from unigo.influence_network.network import NIL
-from unigo.influence_network.posterior import Histogram, Posterior
+from unigo.influence_network.posterior import Posterior
 
 INTERVAL = np.array([0.5, 0.025, 0.975])  # the levels of a value and of its two ends
 

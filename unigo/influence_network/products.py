@@ -4,20 +4,21 @@ Each post gets a row of regressors: the user's running means, and the gaps from 
 of friends, of friends' friends, and so on. The rows' Gram matrix holds every regression among them.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from unigo.data.ties import Ties
-from unigo.dynamics.lanes import load, store
+from unigo.dynamics.lanes import compiled, inner, load, store
 
 SPANS = np.array([0, 1, 2, 3, 5, 10, 30])  # the first step of each span that has its own sums
-KEPT = np.array([0.001, 0.6, 0.9, 1, 0], np.float32)  # of a running mean's weight, in a step
+KEPT = np.array([0.001, 0.6, 0.9, 1], np.float32)  # of a running mean's weight, in a step
 BOUNDS = np.array([0.3, 0.55, 0.85, 1.25, 1.8], np.float32)  # on gaps, in standard deviations
 
 # A user's levels: running means, the first post, the mean of later posts, and today's surprise.
-LAST, FAST, SLOW, MEAN, FIRST, LATER, SURPRISE, ALL, LEVELS = range(9)
+LAST, FAST, SLOW, MEAN, FIRST, LATER, SURPRISE = range(7)
+LEVELS = 8  # a whole SIMD vector
 # A row: the user's levels, the means of those at 1, 2 and 3 hops, and then the rest.
 ONE_HOP, TWO_HOPS, THREE_HOPS, WITHIN = LEVELS * np.arange(1, 5)
 BY_TIES, CURVE, SKEW, FRESH, COMING, COMING_SURPRISE, GOING, POST, COLUMNS = range(
@@ -34,51 +35,56 @@ class Products(NamedTuple):
 
 def products(posts: np.ndarray, ties: Ties) -> Products:
     """Of standardised posts, steps × nodes, with NaN for silence."""
+    posts = np.ascontiguousarray(posts, np.float32)
     seen = ~np.isnan(posts)
-    found = Products(
-        np.zeros((len(SPANS), COLUMNS, COLUMNS)), np.zeros(len(SPANS)), np.zeros((3, 6))
-    )
+    nodes = posts.shape[1]
     spells = ties.compact(ties.weights.mean() if len(ties.weights) else 1)
     # The sum and the number of each user's posts that are still to come.
     later = np.column_stack([posts.sum(axis=0, where=seen), seen.sum(axis=0)]).astype(np.float32)
-    spans = np.searchsorted(SPANS, np.arange(len(posts)), "right") - 1
-    _scan(np.ascontiguousarray(posts, np.float32), spells, later, spans, *found)
-    return found
+    levels = np.zeros((4, nodes, LEVELS), np.float32)  # at 0 to 3 hops
+    known = np.zeros_like(levels)  # 1 where such a level rests on any post
+    masses = np.zeros((nodes, FIRST), np.float32)
+    rows = np.zeros((nodes, COLUMNS), np.float32)
+    grams = np.zeros((len(SPANS), COLUMNS, COLUMNS))
+    counts = np.zeros(len(SPANS))
+    gaps = np.zeros((3, 6))
+    for t, span in enumerate(np.searchsorted(SPANS, np.arange(len(posts)), "right") - 1):
+        count = _step(posts[t], t, spells, later, levels, known, masses, rows, gaps)
+        filled = rows[:count].astype(float)  # some columns are all but collinear
+        grams[span] += filled.T @ filled
+        counts[span] += count
+    return Products(grams, counts, gaps)
 
 
-@njit(cache=True, nogil=True)
-def _scan(
+@compiled
+def _step(
     posts: np.ndarray,
+    t: int,
     spells: tuple,
     later: np.ndarray,
-    spans: np.ndarray,
-    grams: np.ndarray,
-    counts: np.ndarray,
+    levels: np.ndarray,
+    known: np.ndarray,
+    masses: np.ndarray,
+    rows: np.ndarray,
     gaps: np.ndarray,
-) -> None:
-    nodes = posts.shape[1]
-    levels = np.zeros((4, nodes, LEVELS), np.float32)  # at 0 to 3 hops
-    known = np.zeros((4, nodes, LEVELS), np.float32)  # 1 where such a level rests on any post
-    masses = np.zeros((nodes, len(KEPT)), np.float32)
-    rows = np.zeros((nodes, COLUMNS), np.float32)
-    for t in range(len(posts)):
-        before = max(t - 1, 0)  # the step whose ties moved opinions to where they are
-        _look_ahead(posts[t], later, levels[0], known[0])
-        for hops in range(1, 4):
-            _average(levels[hops - 1], known[hops - 1], spells, before, levels[hops], known[hops])
-        count = 0
-        for i in range(nodes):
-            if not np.isnan(posts[t, i]) and (t == 0 or known[0, i, MEAN]):
-                _fill_row(rows[count], i, posts[t, i], levels, known, spells, t)
-                count += 1
-        grams[spans[t]] += rows[:count].T @ rows[:count]
-        counts[spans[t]] += count
-        if t:
-            _add_gaps(gaps, posts[t], levels[0], known[0], spells, t)
-        _look_back(posts[t], masses, levels[0], known[0])
+) -> int:
+    """Fill a row for each of a step's posts but a user's first, and return how many."""
+    before = max(t - 1, 0)  # the step whose ties moved opinions to where they are
+    _look_ahead(posts, later, levels[0], known[0])
+    for hops in range(1, 4):
+        _average(levels[hops - 1], known[hops - 1], spells, before, levels[hops], known[hops])
+    count = 0
+    for i in range(len(posts)):
+        if not np.isnan(posts[i]) and (t == 0 or known[0, i, MEAN]):
+            _fill_row(rows[count], i, posts[i], levels, known, spells, t)
+            count += 1
+    if t:
+        _add_gaps(gaps, posts, levels[0], known[0], spells, t)
+    _look_back(posts, masses, levels[0], known[0])
+    return count
 
 
-@njit(cache=True)
+@inner
 def _look_ahead(
     posts: np.ndarray, later: np.ndarray, levels: np.ndarray, known: np.ndarray
 ) -> None:
@@ -91,10 +97,9 @@ def _look_ahead(
         levels[i, LATER] = later[i, 0] / later[i, 1] if later[i, 1] > 0 else 0
         known[i, SURPRISE] = has_posted
         levels[i, SURPRISE] = posts[i] - levels[i, FAST] if has_posted else 0
-        known[i, ALL] = 1
 
 
-@njit(cache=True)
+@inner
 def _look_back(
     posts: np.ndarray, masses: np.ndarray, levels: np.ndarray, known: np.ndarray
 ) -> None:
@@ -112,7 +117,7 @@ def _look_back(
                 known[i, FIRST] = 1
 
 
-@njit(cache=True, fastmath=True)
+@inner
 def _average(
     values: np.ndarray,
     known: np.ndarray,
@@ -133,7 +138,7 @@ def _average(
         store(any_known, i, weight / (weight + 1e-20))
 
 
-@njit(cache=True)
+@inner
 def _fill_row(
     row: np.ndarray,
     i: int,
@@ -180,7 +185,7 @@ def _fill_row(
             row[WITHIN + len(BOUNDS) + k] += weights[e] * gap * (abs(gap) <= BOUNDS[1 + 2 * k])
     for k in range(WITHIN, BY_TIES):
         row[k] /= strength + 1
-    row[BY_TIES] = row[ONE_HOP + FAST] * np.log((strength + 1) / 6)
+    row[BY_TIES] = row[ONE_HOP + FAST] * math.log((strength + 1) / 6)
     row[CURVE] = row[FAST] * (abs(row[FAST]) - 1)
     row[SKEW] = abs(row[FAST]) - 0.8
     row[FRESH] /= max(fresh, 1)
@@ -193,7 +198,7 @@ def _fill_row(
     row[LATER] -= known[0, i, LATER] * levels[0, i, LAST]
 
 
-@njit(cache=True)
+@inner
 def _add_gaps(
     sums: np.ndarray,
     posts: np.ndarray,
@@ -215,5 +220,6 @@ def _add_gaps(
                 kind = NEW if starts[e] == t else ENDED if ends[e] == t else LASTING
                 g = levels[j, FAST] - levels[i, FAST]
                 h = posts[j] - posts[i]
-                for k, term in enumerate((np.float32(1), abs(g), g * g, abs(h), h * h, g * h)):
-                    sums[kind, k] += term
+                terms = np.float32(1), abs(g), g * g, abs(h), h * h, g * h
+                for k in range(6):
+                    sums[kind, k] += terms[k]

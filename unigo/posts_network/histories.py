@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from unigo.dynamics.lanes import compiled
 
 HALF_LIVES = np.array([0.1, 1, 2, 4, 8, 16, 48, 160, np.inf])  # from the last value to the mean
 FAST, MIDDLE, SLOW = 1, 4, len(HALF_LIVES) - 1  # three of them, by position
@@ -35,7 +36,7 @@ def histories(series: np.ndarray) -> Histories:
     return out
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _fill(
     series: np.ndarray,
     decay: np.ndarray,
@@ -50,18 +51,20 @@ def _fill(
     ages: np.ndarray,
 ) -> None:
     steps = series.shape[1]
-    for i, row in enumerate(series):
-        last, posts = 0, 0
+    for i in range(len(series)):
+        row = series[i]
+        last = posts = 0
         for t in range(steps):
             if np.isnan(row[t]):
                 continue
             weight = recency[t] if posts else 0.0
             for k in range(len(HALF_LIVES)):
-                surprise = row[t] - levels[i, k]
-                errors[i, k] += weight * surprise**2
+                error = row[t] - levels[i, k]
+                errors[i, k] += weight * error * error
                 masses[i, k] = 1 + masses[i, k] * decay[t - last, k]
-                levels[i, k] += surprise / masses[i, k]
-            for k, lag in enumerate(LAGS):
+                levels[i, k] += error / masses[i, k]
+            for k in range(len(LAGS)):
+                lag = LAGS[k]
                 if lag <= t and not np.isnan(row[t - lag]):
                     lags[i, k] += weight * (row[t] - row[t - lag]) ** 2
                     lag_weights[i, k] += weight
@@ -73,6 +76,8 @@ def _fill(
                 moves[i, 2] += (move**2 - moves[i, 2]) / min(posts, 8)
             else:
                 ages[i, 0] = steps - t
-            last, posts = t, posts + 1
+            last = t
+            posts += 1
         ages[i, 1] = steps - last
-        masses[i] *= decay[steps - 1 - last]
+        for k in range(len(HALF_LIVES)):
+            masses[i, k] *= decay[steps - 1 - last, k]

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from unigo.dynamics.lanes import inner
 from unigo.societies.chance import Chance
 
 NOBODY = -1
-# For functions that make no array. Counting references would take longer than their work.
-_inner = njit(cache=True, _nrt=False)
 
 
 class People(NamedTuple):
@@ -91,7 +90,7 @@ def _fill(friends: Friends, people: People, opinions: np.ndarray, rng: np.random
             choose_friend(friends, people, standardised, i, slot, rng)
 
 
-@_inner
+@inner
 def choose_friend(
     friends: Friends,
     people: People,
@@ -118,7 +117,7 @@ def choose_friend(
     friends.is_mutual[slot] = rng.random() < people.returned
 
 
-@_inner
+@inner
 def _acquaintance(friends: Friends, people: People, i: int, rng: np.random.Generator) -> int:
     """A friend's friend, someone near, or anyone."""
     nodes = len(people.rooms)
@@ -135,7 +134,7 @@ def _acquaintance(friends: Friends, people: People, i: int, rng: np.random.Gener
     return first + int(rng.random() * size)
 
 
-@_inner
+@inner
 def _any_friend(friends: Friends, i: int, rng: np.random.Generator) -> int:
     """One of those whom i chose, or i if there is none."""
     count = friends.first[i + 1] - friends.first[i]
@@ -143,7 +142,7 @@ def _any_friend(friends: Friends, i: int, rng: np.random.Generator) -> int:
     return i if j == NOBODY else j
 
 
-@_inner
+@inner
 def _are_tied(friends: Friends, i: int, j: int) -> bool:
     is_tied = False
     for slot in range(friends.first[i], friends.first[i + 1]):
@@ -169,7 +168,7 @@ def heard(friends: Friends, values: np.ndarray, bounds: np.ndarray) -> np.ndarra
     return sums
 
 
-@_inner
+@inner
 def _hear(sums: np.ndarray, i: int, gap: float, weight: float, bound: float) -> None:
     within = weight * (abs(gap) <= bound)
     sums[i, 0] += within * gap
