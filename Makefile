@@ -123,7 +123,8 @@ figures-%: execute-%
 		! -name 'probabilities.csv' ! -name 'posts.*' ! -name 'users.*' ! -name 'network.*' -exec cp {} figures/$* \;
 
 # Makes the weights that ship in the package again.
-TRAININGS := 03_pretraining.long 03b_gated_network 03c_posts_network 03d_influence_network
+TRAININGS := 03_pretraining.long 03b_gated_network 03c_posts_network 03d_influence_network \
+	06b_labeller_accuracy
 weights: $(TRAININGS:%=execute-%)
 	cp $(TRAININGS:%=runs/figures/%/weights/*.safetensors) unigo/weights/
 

@@ -1,10 +1,11 @@
 """Time every public function and notebook: python benchmarks/everything.py [part ...]
 
-The parts are functions, targets, notebooks and busy. Each job runs in a process of its own, after a
-small warm-up call, and its peak memory includes its input.
+The parts are functions, targets, notebooks, busy and labeller. Each job runs in a process of its
+own, after a small warm-up call, and its peak memory includes its input.
 """
 
 import contextlib
+import os
 import runpy
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import tempfile
 import time
 import timeit
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -111,6 +112,16 @@ def stepping_in(panel):
     return lambda: fit.what_if(30, hold={panel.nodes[0]: 1}).population()
 
 
+def targeting(world):
+    return partial(unigo.fit(world.run()).targets, 30, budget=10, towards=1)
+
+
+def chances(world):
+    panel = world.run()
+    on_five_points = replace(panel, values=np.round(4 * panel.values) / 4)
+    return lambda: unigo.forecast(on_five_points, 25).probabilities()
+
+
 def selecting(world):
     from unigo import text
 
@@ -147,6 +158,7 @@ FUNCTIONS = {
     "fit": lambda w: partial(unigo.fit, w.run()),
     "fit.opinions": lambda w: unigo.fit(w.run()).estimate.held,
     "fit.leaders": lambda w: partial(unigo.fit(w.run()).leaders, 30),
+    "fit.targets": targeting,
     "fit.what_if": lambda w: stepping_in(w.run()),
     "forecast": lambda w: partial(unigo.forecast, w.run()),
     "forecast, complete steps": lambda w: partial(unigo.forecast, w.run(1)),
@@ -154,6 +166,7 @@ FUNCTIONS = {
     "forecast, unigo-gated": lambda w: partial(unigo.forecast, w.run(), model="unigo-gated"),
     "forecast.population": lambda w: unigo.forecast(w.run()).population,
     "forecast.samples, 100": lambda w: partial(unigo.forecast(w.run(), 25).samples, 100),
+    "forecast and probabilities": chances,
     "evaluate, 5 origins": lambda w: partial(unigo.evaluate, w.run(), origins=5),
     "mse": partial(scoring, unigo.metrics.mse),
     "mwd": partial(scoring, unigo.metrics.mwd),
@@ -176,6 +189,7 @@ TARGETS = {
     "read, 10 million posts": (partial(reading, observed=1), LARGE, 20, 3),
     "read, 10 million timed ties": (reading, World(100_000, 20, 100, timed=True), 30, 3),
     "fit, 100,000 × 100": (FUNCTIONS["fit"], LARGE, 180, 4),
+    "targets, 100,000 × 100": (targeting, LARGE, 60, 4),
     "forecast, 100,000 × 100": (FUNCTIONS["forecast"], LARGE, 30, 4),
     "forecast, 1,000,000 × 50": (FUNCTIONS["forecast"], HUGE, 120, 8),
     "forecast, 1,000,000 × 50, complete": (FUNCTIONS["forecast, complete steps"], HUGE, 120, 8),
@@ -200,12 +214,12 @@ def time_call(name, world, repeat_under=0):
     return {"work": name, "seconds": seconds, "GB": int(peak.split()[1]) * 1024 / 1e9}
 
 
-def time_command(name, *command):
+def time_command(name, *command, env=None):
     """With the memory of all its processes, sampled."""
     with tempfile.TemporaryDirectory() as folder:
         began, peak = time.perf_counter(), 0
         process = psutil.Popen(
-            command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            command, cwd=folder, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )
         while process.poll() is None:
             with contextlib.suppress(psutil.NoSuchProcess):
@@ -224,21 +238,55 @@ def functions():
         yield {"work": name} | seconds | {"GB": max(row["GB"] for row in rows.values())}
 
 
+@contextlib.contextmanager
+def others_at_work():
+    """Two processes that never rest."""
+    others = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(2)]
+    try:
+        yield
+    finally:
+        for other in others:
+            other.kill()
+
+
+def posts_a_second(precision, one_pass):
+    from unigo import text
+    from unigo.datasets.sources import local_file
+    from unigo.text.classifier import Classifier
+
+    Classifier.precision = precision
+    tweets = local_file("stance/feminist_val_text.txt").read_text("utf-8").splitlines()[:64]
+    labeller = text.ZeroShot("the feminist movement", one_pass=one_pass)
+    labeller(tweets[:1])
+    return len(tweets) / timeit.timeit(partial(labeller, tweets), number=1)
+
+
+def labeller():
+    """A processor without bfloat16 runs in float32, and so that is timed on any."""
+    from unigo.text.classifier import Classifier
+
+    for precision in dict.fromkeys(["float32", Classifier("").precision]):
+        speed = partial(in_child, posts_a_second, precision)
+        row = {"precision": precision, "one pass": speed(True), "three passes": speed(False)}
+        with others_at_work():
+            yield row | {"one pass, busy": speed(True)}
+
+
 def busy():
-    """Alone, and then beside two processes that never rest."""
-    world, spin = SIZES["10 × users"], [sys.executable, "-c", "while True: pass"]
+    world = SIZES["10 × users"]
     for name in "simulate", "sweep, 96 rules", "fit", "forecast", "train, 50 updates":
         alone = in_child(time_call, name, world, 2)["seconds"]
-        others = [subprocess.Popen(spin) for _ in range(2)]
-        try:
+        with others_at_work():
             yield {"work": name, "slowdown": in_child(time_call, name, world, 2)["seconds"] / alone}
-        finally:
-            for other in others:
-                other.kill()
 
 
 def targets():
     first = "import networkx, unigo; unigo.simulate(networkx.path_graph(9), unigo.Rule())"
+    example = "import unigo; demo = unigo.load('demo'); unigo.forecast(demo); unigo.fit(demo)"
+    with tempfile.TemporaryDirectory() as cache:
+        env = os.environ | {"NUMBA_CACHE_DIR": cache}
+        for name in "first use", "later use":
+            yield time_command(f"forecast and fit, {name}", sys.executable, "-c", example, env=env)
     time_command("warm-up", sys.executable, "-c", first)
     yield time_command("import and first simulate", sys.executable, "-c", first) | {"limit_s": 2}
     yield time_command("make run", "make", "-C", ROOT, "run") | {"limit_s": 15}
@@ -260,6 +308,6 @@ def notebooks():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (functions, targets, notebooks, busy)}
+    parts = {part.__name__: part for part in (functions, targets, notebooks, busy, labeller)}
     for part in sys.argv[1:] or parts:
         pd.DataFrame(parts[part]()).to_csv(sys.stdout, index=False, float_format="%.3g")

@@ -42,8 +42,9 @@ ablations:
   learning_rate: [0.01, 0.001, 0.0001]
 ablation_seeds: 2
 
-# 06b_labeller_accuracy: score the tweets too, from the folder "stance" in UNIGO_DATA.
+# 06b_labeller_accuracy: learn from the tweets and score them, from the folder "stance" in UNIGO_DATA.
 measure_stance: true
+learn_probe: true
 
 # 09c_planning_a_study
 pupil_counts: [60, 150, 300, 600, 1200]

@@ -1,6 +1,7 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,9 @@ from scipy.stats import norm
 
 import unigo
 from unigo import text
+from unigo.text.adapting import Head
 from unigo.text.classifier import Classifier
+from unigo.text.probe import Probe
 from unigo.text.samples import AGAINST, CLASSES, FAVOUR, NONE, read_sample
 from unigo.text.scoring import score
 from unigo.text.zero_shot import Classification, Encoding
@@ -188,10 +191,24 @@ def test_labelling_resumes_and_never_mixes_labellers(tmp_path):
         text.label(texts, by_length, name="length", **options),
         [0.1, 0.2, np.nan, 0.3, 0.1, 0.4, np.nan],
     )
-    assert seen == ["a", "?", "bb", "ccc", "bb", "ccc", "dddd"]
+    assert sorted(seen) == ["?", "a", "bb", "bb", "ccc", "ccc", "dddd"]
     assert text.label(["a"], lambda batch: [1], name="other", **options).tolist() == [1]
     with pytest.raises(ValueError, match="pass name="):
         text.label(texts, by_length, **options)
+
+
+def test_a_long_job_says_how_long_it_will_take_before_most_of_it(monkeypatch, capsys):
+    texts = [f"{number:0{10 + number % 200}}" for number in range(6400)]
+    clock, said_at = [0.0], []
+
+    def slow(batch):
+        clock[0] += 60 * (not clock[0]) + sum(0.2 + len(each) / 100 for each in batch)  # it loads
+        said_at.append("".join(capsys.readouterr()))
+        return [1] * len(batch)
+
+    monkeypatch.setattr("unigo.text.labelling.time.perf_counter", lambda: clock[0])
+    text.label(texts, slow)
+    assert f"6,400 texts will take about {clock[0] / 3600:.1f} hours" in said_at[2]
 
 
 @pytest.mark.parametrize("labeller", [lambda batch: [0.5], lambda batch: [-1, 1]])
@@ -235,6 +252,58 @@ def test_the_shortcuts_give_what_the_plain_model_gives(small_model, monkeypatch)
     assert_allclose(reading.features[2], labeller.encode([TRAM[1]]).features[0], atol=2e-3)
 
 
+@pytest.fixture
+def small_probe(small_model, monkeypatch):
+    """A random probe that claims to have been learnt on the small model."""
+    weights = np.random.default_rng(0).normal(size=(768, 2)) / 10
+    probe = Probe(weights, np.array([0.5, 9]), 5, [Classifier(small_model).version])
+    monkeypatch.setattr("unigo.text.zero_shot.shipped_probe", lambda: probe)
+    monkeypatch.setattr("unigo.text.zero_shot.FAMILY", small_model)
+    return probe
+
+
+def test_one_pass_gives_the_probe_the_plain_models_states(small_model, small_probe, monkeypatch):
+    import transformers
+
+    monkeypatch.setattr(Classifier, "precision", "float32")
+    labeller = text.ZeroShot("the tram", small_model)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(small_model)
+    plain = transformers.AutoModelForSequenceClassification.from_pretrained(small_model)
+    three_passes = replace(labeller, one_pass=False)
+    before = three_passes.stance(TRAM)
+    for post, side in zip(TRAM, labeller.encode(TRAM).side, strict=True):
+        tokens = tokenizer(post, labeller.support.format("the tram"), return_tensors="pt")
+        states = plain(**tokens, output_hidden_states=True).hidden_states[5][0].detach().numpy()
+        claim = states[len(tokenizer(post).input_ids) :]
+        features = np.append(claim.mean(axis=0), states.mean(axis=0))
+        assert side == pytest.approx(features @ small_probe.weights[:, 0] + 0.5, abs=2e-3)
+    assert_array_equal(three_passes.stance(TRAM), before)  # the network has its layers back
+    assert np.isnan(labeller(["https://example.org"])).all() and labeller([]).shape == (0,)
+
+
+def test_the_probe_serves_only_the_model_and_claims_that_it_learnt(small_model, small_probe):
+    assert text.ZeroShot("the tram", small_model, least_relevance=0.2).probe is small_probe
+    for change in {"oppose": "Down with {}."}, {"side_weight": 0}, {"one_pass": False}:
+        assert text.ZeroShot("the tram", small_model, **change).probe is None
+    small_probe.versions[0] = "another commit"
+    assert text.ZeroShot("the tram", small_model).probe is None
+
+
+def test_labels_stored_from_three_passes_serve_one_pass(small_model, small_probe, tmp_path):
+    fast = text.ZeroShot("the tram", small_model)
+    slow = replace(fast, one_pass=False)
+    assert slow.name == (  # as release 0.2.0 filed them
+        f"ZeroShot(target='the tram', model='{small_model}', least_relevance=0.03, support='The "
+        "author of this text is in favor of {}.', oppose='The author of this text is against {}.', "
+        "relevant='This text expresses an opinion related to {}.', side_weight=0.5) at "
+        f"{slow.classifier.version} in {slow.classifier.precision}"
+    )
+    store = tmp_path / "labels.sqlite"
+    stored = text.label(TRAM[:2], slow, store=store)
+    assert_array_equal(text.label(TRAM, fast, store=store), [*stored, *fast(TRAM[2:])])
+    assert_array_equal(text.label(TRAM[2:], slow, store=store), slow(TRAM[2:]))  # not the reverse
+
+
 def test_the_store_tells_revisions_and_precisions_apart(tmp_path, monkeypatch):
     def name(weights, precision="float32", **options):
         (tmp_path / "model.safetensors").write_bytes(weights)
@@ -248,13 +317,6 @@ def test_the_store_tells_revisions_and_precisions_apart(tmp_path, monkeypatch):
 def test_a_hub_models_name_holds_its_commit(small_model):
     commit = text.ZeroShot("the tram", small_model).name.split()[-3]
     assert len(bytes.fromhex(commit)) == 20
-
-
-def test_a_hub_out_of_reach_gets_a_plain_message(monkeypatch):
-    pytest.importorskip("transformers", reason='needs the "text" extra')
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    with pytest.raises(ConnectionError, match=r"cannot get the model 'never/fetched'.*its folder"):
-        text.label(TRAM, text.ZeroShot("the tram", "never/fetched"))
 
 
 def test_named_labels_stored_by_the_first_release_still_open(tmp_path):
@@ -384,6 +446,21 @@ def test_adapting_learns_what_is_there_and_scores_itself_honestly(target, least,
     assert adapted.scores.loc["zero-shot"].equals(text.agreement(Simulated(target), numbered(100)))
     with pytest.raises(ValueError, match="learnt from 10 of these texts"):
         text.agreement(adapted, numbered(90, 200))
+
+
+def test_a_rare_class_counts_for_as_much_as_a_common_one():
+    labels = numbered(600)
+    few_silent = labels[(labels.label != "none") | (labels.index < 90)]
+    labeller, classes = Simulated("noise"), few_silent.index.to_numpy() % 3
+    encoding = labeller.encode(few_silent.text)._replace(features=np.zeros((len(classes), 1)))
+    found = score(classes, Head(labeller, encoding, classes).classify(encoding)).value
+    assert found["silence caught"] == pytest.approx(1 - found["stances dropped"], abs=0.2)
+
+
+def test_an_adapted_label_does_not_depend_on_the_other_texts_in_its_batch():
+    adapted = text.adapt(Simulated("learnable"), numbered(60))
+    others = numbered(60, 120).text
+    assert_allclose(adapted(others[2::3]), adapted(others)[2::3])
 
 
 def test_other_labels_make_another_labeller_and_a_missing_class_does_no_harm():

@@ -12,6 +12,11 @@ def progress(*arguments: Any, **options: Any) -> tqdm:
     return tqdm(*arguments, file=_stream(), **options)
 
 
+def say(message: str) -> None:
+    """Tell the user something, where a progress bar would go."""
+    print(message, file=_stream(), flush=True)
+
+
 def _stream() -> TextIO:
     """In a notebook it is stdout, because Jupyter paints stderr as an error."""
     return sys.stdout if "ipykernel" in sys.modules else sys.stderr
@@ -25,10 +30,7 @@ class CompilingNotice(event.Listener):
     def on_start(self, started: event.Event) -> None:
         if not self.is_given and started.data["dispatcher"].__module__.startswith("unigo."):
             self.is_given = True
-            notice = (
-                "unigo is compiling its inner loops. That takes a few seconds, at first use only."
-            )
-            print(notice, file=_stream(), flush=True)
+            say("unigo is compiling its inner loops. That takes a few seconds, at first use only.")
 
     def on_end(self, ended: event.Event) -> None:
         pass

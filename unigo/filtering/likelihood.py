@@ -94,7 +94,7 @@ class Observed:
 
     @cached_property
     def is_later(self) -> np.ndarray:
-        """For each scored post, whether its user has posted before. If not, no rule foretells it."""
+        """For each scored post, whether its user has posted before, as a rule needs."""
         steps, users = self.cells
         return steps > np.isnan(self.posts).argmin(axis=0)[users]
 

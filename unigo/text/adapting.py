@@ -118,9 +118,17 @@ class Adapted:
     @property
     def name(self) -> str:
         """All that decides its labels. The store files them under this."""
+        return f"{self.labeller.name}, {self._training}"
+
+    @property
+    def teacher_name(self) -> str:
+        return f"{self.labeller.teacher_name}, {self._training}"
+
+    @property
+    def _training(self) -> str:
         priors = SIDE_SLOPE, RELEVANCE_SLOPE, INTERCEPT_VARIANCE, SLOPE_VARIANCE, FEATURES_VARIANCE
         training = repr((sorted(self.learnt.items()), priors))
-        return f"{self.labeller.name}, adapted to {hashlib.sha256(training.encode()).hexdigest()}"
+        return f"adapted to {hashlib.sha256(training.encode()).hexdigest()}"
 
     def encode(self, texts: Iterable[str]) -> Encoding:
         return self.labeller.encode(texts)

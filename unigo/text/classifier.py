@@ -1,5 +1,6 @@
 """Run a text classifier from the Hugging Face hub, or from a folder, on this machine."""
 
+import errno
 import hashlib
 import io
 import re
@@ -18,7 +19,9 @@ import pandas as pd
 FILES = ["*.json", "*.model", "*.safetensors", "*.txt"]  # never a pickle
 MOST_TOKENS = 256
 BATCH_TOKENS = 2048
-_RUNNING = Lock()  # a loaded network is shared, and `_trimmed_positions` alters it
+PATIENCE = 15  # seconds, for the hub's first answer
+UNWRITABLE = errno.EACCES, errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.ENOTDIR
+_RUNNING = Lock()  # a loaded network is shared, and is altered while it runs
 
 
 @dataclass(frozen=True)
@@ -34,20 +37,7 @@ class Classifier:
             raise ImportError('labelling text needs the extra: pip install ".[text]"')
         if Path(self.model).is_dir():
             return Path(self.model)
-        from huggingface_hub import snapshot_download
-
-        try:
-            folder = snapshot_download(
-                self.model, revision=self.revision, allow_patterns=FILES, ignore_patterns="*/*"
-            )
-        except Exception as error:  # the hub's client and its HTTP library have errors of their own
-            reason = str(error).partition("\n")[0]
-            raise ConnectionError(
-                f"cannot get the model {self.model!r}. Check its name and that the Hugging Face "
-                "hub is in reach, or download it elsewhere and give its folder as the model. "
-                f"({reason})"
-            ) from None
-        return Path(folder)
+        return _downloaded(self.model, self.revision)
 
     @cached_property
     def version(self) -> str:
@@ -88,9 +78,55 @@ class Classifier:
                 log_probabilities[rows] = output.logits.float().log_softmax(1).cpu().numpy()
                 layers = output.get("hidden_states") or output.encoder_hidden_states
                 states = layers[3 * (len(layers) - 1) // 4]
-                mask = tokens.attention_mask[..., None]
-                features[rows] = ((states.float() * mask).sum(1) / mask.sum(1)).cpu().numpy()
+                features[rows] = _mean(states, tokens.attention_mask)
         return pd.DataFrame(log_probabilities, columns=classes), features
+
+    def states(self, texts: Sequence[str], claims: Sequence[str], layers: int) -> np.ndarray:
+        """After a DeBERTa's first `layers`: the mean state of the claim's tokens, then of all."""
+        import torch
+
+        tokenizer, network = _load(self.folder, self.version, self.precision, self.device)
+        features = np.empty((len(texts), 2 * network.config.hidden_size), np.float32)
+        with _RUNNING, torch.inference_mode(), _first_layers(network, layers):
+            for rows, tokens in _batches(tokenizer, texts, claims):
+                with _trimmed_positions(network, tokens.input_ids.shape[1]):
+                    states = network.base_model(**tokens.to(network.device)).last_hidden_state
+                is_separator = (tokens.input_ids == tokenizer.sep_token_id).int()
+                in_claim = is_separator.cumsum(1) - is_separator == 1
+                means = [_mean(states, mask) for mask in (in_claim, tokens.attention_mask)]
+                features[rows] = np.hstack(means)
+        return features
+
+
+def _downloaded(model: str, revision: str | None) -> Path:
+    from huggingface_hub import model_info, snapshot_download
+
+    # The hub's client and its HTTP library have errors of their own, hence the bare Exceptions.
+    unreachable = None
+    try:  # snapshot_download's own first request has no time limit
+        model_info(model, revision=revision, timeout=PATIENCE)
+    except Exception as error:
+        unreachable = error
+    wanted: dict[str, Any] = {"allow_patterns": FILES, "ignore_patterns": "*/*"}
+    try:
+        offline = unreachable is not None
+        return Path(snapshot_download(model, revision=revision, local_files_only=offline, **wanted))
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in UNWRITABLE:
+            raise OSError(
+                f"cannot save the model {model!r}: {error}. Set HF_HOME to a folder that you can "
+                "write to, with room for it."
+            ) from None
+        reason = str(unreachable or error).partition("\n")[0]
+        raise ConnectionError(
+            f"cannot get the model {model!r}. Check its name and that the Hugging Face hub is in "
+            f"reach, or download it elsewhere and give its folder as the model. ({reason})"
+        ) from None
+
+
+def _mean(states: Any, mask: Any) -> np.ndarray:
+    """Of texts × tokens × width, over the tokens that `mask` marks."""
+    return ((states.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)).cpu().numpy()
 
 
 @lru_cache(maxsize=2)
@@ -128,6 +164,17 @@ def _batches(
         batch = {name: [values[row] for row in rows] for name, values in tokens.items()}
         yield rows, tokenizer.pad(batch, return_tensors="pt")
         first += len(rows)
+
+
+@contextmanager
+def _first_layers(network: Any, count: int) -> Iterator[None]:
+    encoder = network.base_model.encoder
+    layers = encoder.layer
+    encoder.layer = layers[:count]
+    try:
+        yield
+    finally:
+        encoder.layer = layers
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import sqlite3
+import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from os import PathLike
@@ -12,10 +13,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unigo.checks import whole_number
-from unigo.progress import progress
+from unigo.progress import progress, say
 
 Labeller = Callable[[list[str]], ArrayLike]
 SPOT_CHECKS = 16
+WORTH_SAYING = 20  # seconds
 
 
 def label(
@@ -28,6 +30,8 @@ def label(
 ) -> np.ndarray:
     """Model-labelled stances: 0 is against, 1 is in favour, and NaN is no stance or no text.
 
+    A long job first times one batch, and says how long the rest will take.
+
     store: a file that keeps each finished batch, so that a stopped run carries on from there.
     name: what the store files these labels under. A `ZeroShot` names itself by its target and
         settings, and its model's revision and precision. Name any other labeller, and rename it
@@ -36,6 +40,7 @@ def label(
     if isinstance(texts, str):
         raise TypeError("texts must be a list or a column of texts, not one text")
     unversioned = None if name else getattr(labeller, "unversioned_name", None)
+    teacher = name or getattr(labeller, "teacher_name", None)
     name = name or getattr(labeller, "name", None)
     if store is not None:
         if name is None:
@@ -56,21 +61,53 @@ def label(
                 labels.executemany("INSERT OR REPLACE INTO stance VALUES (?, ?)", rows)
             known.update(rows)
 
-        if unversioned:  # labels that release 0.1 stored
-            missing = {text: _key(unversioned, text) for text in keys if keys[text] not in known}
-            stored = {text: known[key] for text, key in missing.items() if key in known}
-            if stored and _reproduces(labeller, stored):
-                save(stored, stored.values())
-        # Texts of like length waste the least on padding.
-        to_do = sorted((text for text, key in keys.items() if key not in known), key=len)
-        with progress(
-            desc="labelling", total=len(keys), initial=len(keys) - len(to_do), mininterval=2
-        ) as bar:
-            for first in range(0, len(to_do), whole_number("batch_size", batch_size)):
-                batch = to_do[first : first + batch_size]
-                save(batch, _checked(labeller, batch))
-                bar.update(len(batch))
+        def missing() -> list[str]:
+            return [text for text, key in keys.items() if key not in known]
+
+        def stored_under(other: str | None) -> dict[str, float | None]:
+            theirs = {text: _key(other, text) for text in missing() if other}
+            return {text: known[key] for text, key in theirs.items() if key in known}
+
+        stored = stored_under(teacher)
+        save(stored, stored.values())
+        stored = stored_under(unversioned)  # labels that release 0.1 stored
+        if stored and _reproduces(labeller, stored):
+            save(stored, stored.values())
+        batches = _batches(missing(), whole_number("batch_size", batch_size))
+        _in_turn(batches, lambda batch: save(batch, _checked(labeller, batch)))
     return np.array([known[keys[text]] if text else None for text in texts], dtype=float)
+
+
+def _batches(texts: list[str], size: int) -> list[list[str]]:
+    """Texts of like length, which waste the least on padding. The most typical batch is first."""
+    texts = sorted(texts, key=len)
+    batches = [texts[first : first + size] for first in range(0, len(texts), size)]
+    usual = sum(map(len, texts)) / max(1, len(batches))
+    return sorted(batches, key=lambda batch: abs(sum(map(len, batch)) - usual))
+
+
+def _in_turn(batches: list[list[str]], do: Callable[[list[str]], None]) -> None:
+    """With a progress bar, and before it the time that the job will take."""
+    total = sum(map(len, batches))
+    if len(batches) > 2 and len(batches[0]) > 1:
+        (first, *typical), *batches = batches
+        do([first])  # so that loading the model is not timed
+        began = time.perf_counter()
+        do(typical)
+        seconds = (time.perf_counter() - began) * total / len(typical)
+        if seconds > WORTH_SAYING:
+            say(f"Labelling {total:,} texts will take about {_duration(seconds)} on this machine.")
+    done = total - sum(map(len, batches))
+    with progress(desc="labelling", total=total, initial=done, mininterval=2) as bar:
+        for batch in batches:
+            do(batch)
+            bar.update(len(batch))
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{round(seconds, -1):.0f} seconds"
+    return f"{seconds / 60:.0f} minutes" if seconds < 6000 else f"{seconds / 3600:.1f} hours"
 
 
 def _key(name: str | None, text: str) -> bytes:

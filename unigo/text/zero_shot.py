@@ -1,7 +1,8 @@
 """The default labeller: ask an entailment model whether a post's author supports the target."""
 
+import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ import pandas as pd
 from scipy.special import expit, logsumexp
 
 from unigo.text.classifier import Classifier, as_words
+from unigo.text.probe import Probe, shipped_probe
 
 DEFAULT_MODEL = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
 
@@ -66,6 +68,8 @@ class ZeroShot:
     model: an entailment (NLI) model's name on the Hugging Face hub, or its folder.
     least_relevance: a post whose relevance, as a probability, is under this counts as silence.
     revision: a commit or branch of the model on the hub; by default its latest.
+    one_pass: with the default model and claims, put only `support` to the model, and let a probe
+        read the rest from its states. That is over three times as fast, and about as accurate.
     """
 
     target: str
@@ -77,6 +81,7 @@ class ZeroShot:
     device: str | None = field(default=None, repr=False)
     side_weight: float = BY_MODEL
     revision: str | None = field(default=None, repr=False)
+    one_pass: bool = field(default=True, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.target, str) or not self.target.strip():
@@ -96,10 +101,27 @@ class ZeroShot:
     def classifier(self) -> Classifier:
         return Classifier(self.model, self.revision, self.device)
 
+    @cached_property
+    def probe(self) -> Probe | None:
+        """None where each claim needs a pass of its own."""
+        learnt_with = FAMILY_SETTINGS | {"least_relevance": self.least_relevance}
+        if not self.one_pass or any(getattr(self, k) != v for k, v in learnt_with.items()):
+            return None
+        return shipped_probe() if self.classifier.version in shipped_probe().versions else None
+
     @property
     def name(self) -> str:
         """All that decides its labels. The store files them under this."""
-        return f"{self!r} at {self.classifier.version} in {self.classifier.precision}"
+        name = f"{self!r} at {self.classifier.version} in {self.classifier.precision}"
+        if self.probe is None:
+            return name
+        numbers = self.probe.weights.tobytes() + self.probe.intercepts.tobytes()
+        return f"{name}, by the probe {hashlib.sha256(numbers).hexdigest()}"
+
+    @property
+    def teacher_name(self) -> str:
+        """That of the labeller with three passes, whose stored labels serve this one too."""
+        return replace(self, one_pass=False).name if self.probe else self.name
 
     @property
     def unversioned_name(self) -> str | None:
@@ -110,10 +132,21 @@ class ZeroShot:
 
     def encode(self, texts: Iterable[str]) -> Encoding:
         rows, distinct = pd.factorize(np.array([as_words(text) for text in texts], dtype=object))
+        if self.probe is None:
+            encoding = self._by_three_passes(distinct.tolist())
+        else:
+            claims = [self.support.format(self.target)] * len(distinct)
+            features = self.classifier.states(distinct.tolist(), claims, self.probe.layers)
+            side, relevance = self.probe(features).T
+            encoding = Encoding(side, relevance, features)
+        # Given nothing to read, as in a post of one link, the model finds every claim half true.
+        encoding.relevance[[not any(map(str.isalpha, text)) for text in distinct]] = NO_WORDS
+        return encoding.of(rows)
+
+    def _by_three_passes(self, texts: list[str]) -> Encoding:
         claims = [each.format(self.target) for each in (self.support, self.oppose, self.relevant)]
-        log_probabilities, features = self.classifier(
-            distinct.repeat(3).tolist(), claims * len(distinct)
-        )
+        tripled = [text for text in texts for _ in claims]
+        log_probabilities, features = self.classifier(tripled, claims * len(texts))
         if "entailment" not in log_probabilities:
             raise ValueError(
                 f"{self.model} has the classes {list(log_probabilities)}; use an entailment model"
@@ -122,14 +155,11 @@ class ZeroShot:
         log_odds = entailment - logsumexp(log_probabilities, axis=1)
         favour, against, relevant = log_odds.reshape(-1, 3).T
         likelier_side = np.maximum(favour, against)
-        relevance = (1 - self.side_weight) * relevant + self.side_weight * likelier_side
-        # Given nothing to read, as in a post of one link, the model finds every claim half true.
-        relevance[[not any(map(str.isalpha, text)) for text in distinct]] = NO_WORDS
         return Encoding(
             side=entailment[0::3] - entailment[1::3],
-            relevance=relevance,
+            relevance=(1 - self.side_weight) * relevant + self.side_weight * likelier_side,
             features=(features[0::3] + features[1::3] + features[2::3]) / 3,
-        ).of(rows)
+        )
 
     def classify(self, encoding: Encoding) -> Classification:
         is_silent = expit(encoding.relevance) < self.least_relevance
