@@ -115,7 +115,7 @@ def test_a_stranger_is_like_those_who_post_now_and_not_those_who_left(model):
     values[15:, 200:400] = rng.choice([0.2, 0.8], 200)
     panel = panel_of(values + rng.normal(0, 0.01, values.shape), nx.empty_graph(401))
     forecast = unigo.forecast(panel, 5, model=model)
-    assert [ends.iloc[0, -1] for ends in forecast.interval(0.5)] == pytest.approx(
+    assert [ends.iloc[0, -1] for ends in forecast.interval(0.9)] == pytest.approx(
         [0.2, 0.8], abs=0.03
     )
 

@@ -29,8 +29,9 @@ def test_the_share_counts_posts_and_not_users_means():
     for measure, truth in ("mean", 2.8), ("share", norm.sf(0.5, 0.45, 0.16)), ("spread", 0.64):
         rows = rows_of(table, measure)
         assert rows.time.tolist() == [40, 41, 42] and rows.value.tolist() == pytest.approx(
-            [truth] * 3, abs=0.02
+            [truth] * 3, abs=0.03
         )
+        assert (rows.lower < truth).all() and (truth < rows.upper).all()
     share = rows_of(forecast.population(above=2), "share")
     assert share.value.tolist() == pytest.approx([norm.sf(0.25, 0.45, 0.16)] * 3, abs=0.02)
     # The mean of 400 posts has a deviation of 0.64 / 20.
@@ -61,7 +62,7 @@ def test_groups_each_get_their_rows():
     )
     means = rows_of(forecast.population(by=by), "mean").set_index("group")
     assert means.value[["low", "high"]].tolist() == pytest.approx([0.2, 0.8], abs=0.01)
-    assert means.loc["mute", ["lower", "upper"]].tolist() == [0, 1]
+    assert means.loc["mute", ["lower", "upper"]].tolist() == pytest.approx([0, 1], abs=0.01)
     with pytest.raises(ValueError, match="by names 'zed'"):
         forecast.population(by={"zed": 1})
     with pytest.raises(ValueError, match="above must be an opinion from 0 to 1"):

@@ -117,22 +117,26 @@ def _with_errors(guess: Prediction, network: Prediction, past: Past) -> Predicti
     """
     assert network.offsets is not None
     assert network.correlation is not None and network.stretch is not None
-    expected = network.mean_at_leads()
-    distances = expected - guess.mean_at_leads()
-    variances = mean_square(network.offsets)
-    deviations = np.sqrt(variances + distances**2 + 1e-12, dtype=np.float32)
-
     users = pool_of(past.rates + 1e-9, network.mean[0])
-    posts = [
-        Quantiles(mean[users] + network.offsets[:, lead, users]).at(EVEN_SCORES[:1])[0]
-        for lead, mean in enumerate(expected)
-    ]
-    scores = np.abs(posts - guess.mean_at_leads()[:, users]) / deviations[:, users]
-    deviations *= np.quantile(scores, 0.9, axis=1, keepdims=True) / SCORES[-3]
+    expected = network.mean_at_leads()
+    variances = mean_square(network.offsets)
+    deviations = np.empty_like(variances)
+    distances = np.empty(len(LEADS))
+    for lead, last in enumerate(LEADS):
+        steps = np.arange(max(last // 2, last - 7), last)  # so that a cycle is met at each phase
+        truths = network.mean[steps.clip(max=len(network.mean) - 1)]
+        guesses = guess.mean[steps.clip(max=len(guess.mean) - 1)]
+        gaps = truths - guesses
+        deviations[lead] = np.sqrt(variances[lead] + np.square(gaps).mean(axis=0) + 1e-12)
+        distances[lead] = np.sqrt(np.square(gaps[:, users].mean(axis=1)).mean())
+        cells = np.arange(len(users)) % len(steps), users
+        posts = Quantiles(truths[cells] + network.offsets[:, lead, users]).at(EVEN_SCORES[:1])
+        scores = np.abs(posts - guesses[cells]) / deviations[lead, users]
+        deviations[lead] *= np.quantile(scores, 0.9) / SCORES[-3]
 
     # What the guess misses the population by is shared too.
     shift = network.correlation * np.tensordot(SLOPE, network.offsets[:, :, users], 1).mean(axis=1)
-    shift = np.hypot(shift, distances[:, users].mean(axis=1))
+    shift = np.hypot(shift, distances)
     correlation = (shift / (deviations[:, users].mean(axis=1) + 1e-9)).clip(0, 0.999)
     spread = np.sqrt(
         guess.mean_at_leads()[:, users].var(axis=1)
