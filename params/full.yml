@@ -21,7 +21,7 @@ batch_edges: 8000
 posts_training: {panels: 160000, updates: 36000}
 
 # 03d_influence_network. On a processor without bfloat16, float32 is much the faster.
-society_batches: 50
+society_batches: 80
 societies_in_a_batch: 10000
 influence_training: {epochs: 16, precision: bfloat16}
 
