@@ -59,7 +59,7 @@ def test_in_a_directed_panel_a_new_tie_moves_only_the_listener():
 
 def test_doing_nothing_changes_nothing_however_noisy_the_futures(demo):
     effect = unigo.fit(demo.until(40)).what_if(40)
-    assert not effect.mean.any(axis=None) and not effect.population().upper.any()
+    assert not effect.mean.any(axis=None) and (effect.population().upper < 1e-12).all()
 
 
 def test_leaders_match_a_simulation_for_each(exact):

@@ -21,7 +21,7 @@ from unigo.filtering.likelihood import Observed, State
 from unigo.filtering.news import LEVEL, news_ahead
 from unigo.filtering.parameters import LEAST_VARIANCE, Parameters
 from unigo.filtering.scoring import Point, descend
-from unigo.filtering.search import freed, likeliest
+from unigo.filtering.search import freed, likeliest, moving
 from unigo.influence_network.network import Unknowns
 
 LEAST_GAIN = 1  # in log-likelihood, for each user; a value of one's own gains 0.5 by chance
@@ -137,23 +137,30 @@ def estimate(
     guess: the influence network's histograms. enough: a gain that is not worth another pass.
     """
     best = likeliest(observed.sample(work), guess, given, enough)
-    found, point = _with_individuals(observed, best, given, work, enough)
+    start = moving(best, guess, given)
+    found, point = _with_individuals(observed, best, start, given, work, enough)
     point = freed(point, given, enough)
     return replace(found, parameters=point.parameters), point
 
 
 def _with_individuals(
-    observed: Observed, best: Point, given: Mapping[str, float], work: float, enough: float
+    observed: Observed,
+    best: Point,
+    start: Point,
+    given: Mapping[str, float],
+    work: float,
+    enough: float,
 ) -> tuple[Estimate, Point]:
+    """`best`, unless a value for each user, sought from `start`, is clearly better."""
     found = Estimate(observed, best.parameters), best
     is_bounded = best.parameters.confidence < 1
     names = [name for name in ["confidence"] * is_bounded + ["stubbornness"] if name not in given]
     # Users may differ in one at most: confidence first, since stubbornness can make up for it.
-    if not (name := next((name for name in names if differ(best, name)), "")):
+    if not (name := next((name for name in names if differ(start, name)), "")):
         return found
     worthwhile = LEAST_GAIN * best.observed.is_scored.sum()
     own = None
-    point = best
+    point = start
     for _ in range(MOST_ROUNDS):  # each is sharper, since less passes for noise in it
         before = point.loss
         own = individuals(observed, point.values, name, own)

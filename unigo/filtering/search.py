@@ -64,6 +64,18 @@ def freed(point: Point, given: Collection[str], enough: float) -> Point:
     return whole if point.loss - whole.loss > whole.free.sum() - point.free.sum() else point
 
 
+def moving(point: Point, guess: Unknowns, given: Mapping[str, float]) -> Point:
+    """The point; or the network's rule, if the point has less influence than the network allows.
+
+    Where users differ much, "nobody moves" can fit an exact run better than any one rule for all.
+    """
+    if not is_bare(point) or point.influence >= guess.influence.quantile(0.025):
+        return point
+    start = _start(point.observed, guess)._replace(**given)
+    found = point.parameters._replace(pull=start.pull, stubbornness=start.stubbornness)
+    return point.changed(values=found.array())
+
+
 def _from(
     observed: Observed, guess: Unknowns, bound: float, given: Mapping[str, float], enough: float
 ) -> Point:
