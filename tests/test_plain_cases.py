@@ -54,13 +54,13 @@ def test_every_models_intervals_hold(name, model):
 
 @pytest.mark.parametrize("model", ["auto", "last", "own-mean"])
 def test_intervals_hold_far_ahead_on_a_shared_walk(model):
-    walks = [plain_case("a shared random walk", seed) for seed in range(12)]
+    walks = [plain_case("a shared random walk", seed) for seed in range(30)]
     assert np.mean([covered(panel, 100, model, slice(60, None)) for panel in walks]) > 0.75
 
 
 @pytest.mark.parametrize("model", MODELS)
 def test_intervals_hold_at_once_after_a_silence(model):
-    silent = [plain_case("walkers, silent for 30 steps", seed) for seed in range(3)]
+    silent = [plain_case("walkers, silent for 30 steps", seed) for seed in range(8)]
     assert 0.83 < np.mean([covered(panel, 100, model, slice(1)) for panel in silent]) < 0.99
 
 

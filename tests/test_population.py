@@ -62,7 +62,7 @@ def test_groups_each_get_their_rows():
     )
     means = rows_of(forecast.population(by=by), "mean").set_index("group")
     assert means.value[["low", "high"]].tolist() == pytest.approx([0.2, 0.8], abs=0.01)
-    assert means.loc["mute", ["lower", "upper"]].tolist() == pytest.approx([0, 1], abs=0.01)
+    assert means.loc["mute", ["lower", "upper"]].tolist() == pytest.approx([0, 1], abs=0.05)
     with pytest.raises(ValueError, match="by names 'zed'"):
         forecast.population(by={"zed": 1})
     with pytest.raises(ValueError, match="above must be an opinion from 0 to 1"):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 NEGLIGIBLE = 0.05  # an influence that is not worth speaking of
+NEGLIGIBLE_SELECTION = 0.3  # it takes about a quarter off the odds of a tie
 FEWEST_IN_A_GROUP = 4
 
 
@@ -66,7 +67,9 @@ class Selection(NamedTuple):
             return "Selection was found: people choose friends whose opinions are like their own."
         if self.upper < 0:
             return "People choose friends whose opinions are unlike their own."
-        return "No selection was found: new ties do not clearly favour like opinions."
+        if max(self.upper, -self.lower) < NEGLIGIBLE_SELECTION:
+            return "No selection was found, or none to speak of."
+        return "The data cannot decide whether people choose friends by their opinions."
 
 
 def groupings_of(people: pd.DataFrame) -> dict[str, np.ndarray]:

@@ -151,7 +151,9 @@ class Effect:
         last = self.parts().tail(3).set_index("part")
         for part, name in list(names.items())[: 3 if len(self.held) or len(self.moved) else 1]:
             value, lower, upper = last.loc[part, ["value", "lower", "upper"]]
-            facts[name] = f"{value:+z.3g} (90% interval {lower:+z.3g} to {upper:+z.3g})"
+            facts[name] = f"{value:+z.3g}"
+            if upper - lower > 1e-9:
+                facts[name] += f" (90% interval {lower:+z.3g} to {upper:+z.3g})"
         return pd.Series(facts, name="what if")
 
     def _means(self) -> Iterator[np.ndarray]:

@@ -139,11 +139,12 @@ class Forecast:
         return plots.population(self, ax, measure=measure)
 
     def summary(self) -> pd.Series:
-        times = self.times
+        first, last = map(spelled, self.times[[0, -1]])
+        span = f"{self.horizon} steps, {first} to {last}" if self.horizon > 1 else f"1 step, {last}"
         facts = {
             "data": self.panel.name,
             "users": len(self.panel.nodes),
-            "horizon": f"{len(times)} steps, {spelled(times[0])} to {spelled(times[-1])}",
+            "horizon": span,
             "model": self.model,
             "uses": ", ".join(
                 f"{name} {share:.0%}" for name, share in self.weights.items() if share >= 0.005

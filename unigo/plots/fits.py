@@ -70,7 +70,7 @@ def targets(fit: Fit, chosen: pd.DataFrame, ax: Axes | None = None) -> Axes:
     outline = [withStroke(linewidth=2, foreground="white")]
     for number, (x, y) in enumerate(places, 1):
         ax.text(x, y, str(number), size=8, ha="center", va="center", path_effects=outline, zorder=4)
-    lines = [literal(f"{number}  {user}", 24) for number, user in enumerate(named, 1)]
+    lines = [literal(f"{number}: {user}", 24) for number, user in enumerate(named, 1)]
     lines += [f"and {len(chosen) - len(named):,} more"] * (len(chosen) > len(named))
     ax.text(1, 0.98, "\n".join(lines), va="top", size=9, transform=ax.transAxes)
     label = f"latest {opinion_label(panel.scale)}"

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unigo.checks import choose, require_memory, whole_number
+from unigo.checks import choose, require_memory, whole_number, within_memory
 from unigo.data.panel import Panel
 from unigo.data.ratings import evenly_spaced
 from unigo.reading.answers import scale_of
@@ -32,6 +32,7 @@ from unigo.reading.users import number_users
 MAX_CELLS = 500_000_000
 
 
+@within_memory("reading these files")
 def read(
     edges: Any,
     opinions: Any,
