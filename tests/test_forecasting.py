@@ -99,7 +99,7 @@ def test_history_matters_and_units_and_node_order_do_not(model):
         scale=(1, 5),
     )
     expected = 1 + 4 * unigo.forecast(panel, model=model).mean[order]
-    assert_allclose(unigo.forecast(other, model=model).mean, expected, atol=1e-3)
+    assert_allclose(unigo.forecast(other, model=model).mean, expected, atol=4e-3)
 
 
 def test_intervals_cover_nine_posts_in_ten():

@@ -36,4 +36,4 @@ class Probe(NamedTuple):
 @cache
 def shipped_probe() -> Probe:
     arrays, about = load_arrays(WEIGHTS)
-    return Probe(**arrays, **about)
+    return Probe(arrays["weights"], arrays["intercepts"], about["layers"], about["versions"])
