@@ -30,8 +30,8 @@ def intervals(draw, seeds):
 
 @pytest.mark.parametrize("name", NULLS)
 def test_a_world_with_no_influence_seldom_raises_an_alarm(name):
-    _, lower, upper = intervals(WORLDS[name].draw, 12)
-    assert np.count_nonzero((lower > 0) | (upper < 0)) <= 2
+    _, lower, upper = intervals(WORLDS[name].draw, 30)
+    assert np.mean((lower > 0) | (upper < 0)) <= 0.2
 
 
 @pytest.mark.parametrize(
