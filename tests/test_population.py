@@ -39,6 +39,19 @@ def test_the_share_counts_posts_and_not_users_means():
     assert (mean.upper - mean.lower).tolist() == pytest.approx([2 * 1.645 * 0.032] * 3, rel=0.3)
 
 
+def test_answers_that_are_heaped_on_the_middle_are_not_counted_as_above_it():
+    rng = np.random.default_rng(0)
+    warmth = (rng.normal(50, 15, 800) + rng.normal(0, 10, (12, 800))).clip(0, 100)
+    warmth[np.abs(warmth - 50) < 8] = 50  # as on a feeling thermometer
+    forecast = unigo.forecast(panel_of(warmth, scale=(0, 100)), 2)
+    draws = forecast.samples(50)
+    assert (draws == 50).mean() == pytest.approx((warmth == 50).mean(), abs=0.04)
+    for line in 49, 50:
+        shares = rows_of(forecast.population(above=line), "share").value.tolist()
+        assert shares == pytest.approx([(warmth > line).mean()] * 2, abs=0.03)
+        assert shares == pytest.approx((draws > line).mean(axis=(0, 2)), abs=0.01)
+
+
 def test_those_who_have_left_do_not_count_and_few_posts_mean_a_wide_interval():
     values = np.tile(np.repeat([0.2, 0.8], 50), (30, 1)) + np.random.default_rng(0).normal(
         0, 0.03, (30, 100)

@@ -16,6 +16,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from unigo.data.quantiles import LEADS, interpolate, mean_square
+from unigo.datasets.windows import first_posts
 from unigo.forecasting.marginals import JUST_ABOVE, Marginal, Quantiles
 from unigo.forecasting.prediction import Past, Prediction
 from unigo.forecasting.transitions import Transitions
@@ -53,17 +54,33 @@ class Joint:
 
     def _marginals(self) -> Iterator[Marginal]:
         answers = self.past.answers
-        for step, (mean, shares) in enumerate(zip(self.mean, self.shares, strict=True)):
-            offsets = sum(shares[k] * self.offsets[:, k] for k in np.flatnonzero(shares))
-            quantiles = Quantiles(mean + self._growth[step] * offsets)
-            if not self.prediction.is_expected:
-                yield quantiles.rounded(answers) if answers else quantiles
-            elif answers:
-                yield self._transitions.chances(step + 1, quantiles.rounded(answers)).with_mean(
-                    mean
-                )
+        for step, mean in enumerate(self.mean):
+            quantiles = self._quantiles(step)
+            if not answers:
+                yield quantiles._replace(neutral=self._neutral)
+            elif self.prediction.is_expected:
+                chances = self._transitions.chances(step + 1, quantiles.rounded(answers))
+                yield chances.with_mean(mean)
             else:
-                yield quantiles.with_mean(mean)
+                yield quantiles.rounded(answers)
+
+    def _quantiles(self, step: int) -> Quantiles:
+        shares, mean = self.shares[step], self.mean[step]
+        offsets = sum(shares[k] * self.offsets[:, k] for k in np.flatnonzero(shares))
+        quantiles = Quantiles(mean + self._growth[step] * offsets)
+        is_centred = self.prediction.is_expected and not self.past.answers
+        return quantiles.with_mean(mean) if is_centred else quantiles
+
+    @cached_property
+    def _neutral(self) -> float:
+        """People heap their answers on the scale's middle, which no smooth distribution does. This
+        is the distance from it that holds as many of the next posts as it held of the latest.
+        """
+        users = pool_of(self.rates, self.mean[0])
+        latest = first_posts(self.past.values[::-1, users])
+        heaped = np.mean(np.abs(latest - 0.5) < JUST_ABOVE)
+        posts = self._quantiles(0).of(users).at(EVEN_SCORES[:1])
+        return float(np.quantile(np.abs(posts - 0.5), heaped)) if heaped else 0.0
 
     @cached_property
     def _transitions(self) -> Transitions:

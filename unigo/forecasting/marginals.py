@@ -14,9 +14,10 @@ JUST_ABOVE = 1e-6  # an answer that lies on a line is not above it, however it w
 
 class Quantiles(NamedTuple):
     values: np.ndarray  # LEVELS × users; a post beyond the scale lies at its end
+    neutral: float = 0  # a post that comes this near to the scale's middle lies exactly on it
 
     def of(self, users: np.ndarray) -> "Quantiles":
-        return Quantiles(self.values[:, users])
+        return self._replace(values=self.values[:, users])
 
     def at(self, scores: np.ndarray) -> np.ndarray:
         """The posts at draws × users (or draws × 1) scores, straight on past the last levels."""
@@ -28,11 +29,14 @@ class Quantiles(NamedTuple):
             users = self.values.shape[1]
             cells = below * np.intp(users) + np.arange(users)
             low, high = self.values.take(cells), self.values.take(cells + users)
-        return (low + share * (high - low)).clip(0, 1)
+        posts = (low + share * (high - low)).clip(0, 1)
+        return np.where(np.abs(posts - 0.5) < self.neutral, 0.5, posts) if self.neutral else posts
 
     def chance_above(self, line: float, moves: np.ndarray | None = None) -> np.ndarray:
         """For each user; or for each of draws × users `moves` of their posts."""
         users = self.values.shape[1]
+        if abs(line - 0.5) < self.neutral:
+            line = 0.5 + np.copysign(self.neutral, line + JUST_ABOVE - 0.5)
         lines = line + JUST_ABOVE - (np.zeros(users) if moves is None else moves)
         below = sum(
             (known <= lines for known in self.values[1:-1]), np.zeros(lines.shape, np.uint8)
@@ -57,7 +61,7 @@ class Quantiles(NamedTuple):
         for _ in range(3):  # Newton's method
             room = values * (1 - values)
             values += room * (MEAN @ (mean - values) / (MEAN @ room + 1e-12)).clip(-1, 1)
-        return Quantiles(values)
+        return self._replace(values=values)
 
     def if_moved(self, means: np.ndarray, line: float) -> tuple[np.ndarray, np.ndarray]:
         """The chance above `line` and the variance, for each row of means. The first is its own."""
