@@ -69,6 +69,13 @@ def test_intervals_hold_after_three_waves(model):
     assert 0.84 < covered(panel_of(noisy_posts(6, 300, observed=1)), 3, model) < 0.97
 
 
+def test_a_walks_intervals_go_on_widening_past_the_networks_last_lead():
+    walks = 0.5 + np.random.default_rng(0).normal(0, 0.002, (900, 200)).cumsum(axis=0)
+    lower, upper = unigo.forecast(panel_of(walks[:388]), 512).interval(0.9)
+    widths = (upper - lower).mean(axis=1).to_numpy()
+    assert widths[511] / widths[127] == pytest.approx(2, rel=0.3)  # √4
+
+
 def test_a_few_gaps_cost_little_and_users_who_are_not_there_cost_nothing():
     run = unigo.simulate(GRAPH, Rule(0.1, 0.3, 0.05), 40)
 

@@ -156,6 +156,14 @@ def test_the_chances_of_a_markov_survey_are_near_the_true_ones():
     assert np.abs(found - true).mean() < 0.025
 
 
+def test_the_chances_of_a_later_wave_are_those_of_so_many_steps():
+    chances = np.array([0.3, 0.25, 0.2, 0.15, 0.1])
+    panel = steady_survey(chances, waves=10, people=1000)
+    found = unigo.forecast(panel, 4).probabilities().probability.to_numpy().reshape(4, 1000, 5)
+    true = 0.75**4 * np.eye(5)[panel.values[-1].astype(int) - 1] + (1 - 0.75**4) * chances
+    assert np.abs(found[-1] - true).mean() < 0.03
+
+
 def test_probabilities_are_refused_where_there_is_no_rating_scale():
     with pytest.raises(ValueError, match="for rating scales"):
         unigo.forecast(panel_of(noisy_posts()), 1).probabilities()

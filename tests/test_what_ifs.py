@@ -11,6 +11,7 @@ from unigo import Rule
 from unigo.dynamics.rule import Repulsion
 from unigo.experiments.schools import school
 from unigo.experiments.worlds import seen_through
+from unigo.filtering.parameters import INDEX
 
 influence = definitions("09b_influence_checks")
 GRAPH = nx.barabasi_albert_graph(200, 3, seed=0)
@@ -149,6 +150,17 @@ def test_a_what_if_is_as_unsure_as_the_influence(survey):
     value, lower, upper = survey.influence
     assert others.upper / others.lower == pytest.approx(upper / lower, rel=0.35)
     assert others.value > 0.1 * value
+
+
+def test_futures_differ_in_what_the_influence_leaves_open():
+    fit = unigo.fit(seen_through(unigo.simulate(GRAPH, Rule(0.3, noise=0.1), 20), 0.5, 0.05), "fj")
+    draws = np.array(fit.uncertainty.draw(2000, np.random.default_rng(0)))
+    covariance, slopes = fit.uncertainty.covariance, fit.uncertainty.slopes
+    link = covariance @ slopes
+    given_the_influence = covariance - np.outer(link, link) / (slopes @ link)
+    assert draws[:, INDEX.anchors].var() == pytest.approx(
+        given_the_influence[INDEX.anchors, INDEX.anchors], rel=0.5
+    )
 
 
 def test_a_rule_with_no_bound_has_none_in_any_future():
