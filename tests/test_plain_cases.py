@@ -13,7 +13,8 @@ from tests.support import definitions, noisy_posts, panel_of
 from unigo import Rule, metrics
 from unigo.data.quantiles import SCORES
 from unigo.experiments.worlds import seen_through
-from unigo.forecasting import combination, cycles, naive
+from unigo.filtering.likelihood import Observed
+from unigo.forecasting import combination, cycles, naive, rollout
 from unigo.forecasting.prediction import LEADS, Prediction
 
 PLAIN_CASES = definitions("10_benchmark").PLAIN_CASES
@@ -90,6 +91,17 @@ def test_a_few_gaps_cost_little_and_users_who_are_not_there_cost_nothing():
     assert error(haunted) == pytest.approx(complete, rel=0.1)
     assert error(seen_through(run, 0.97, 0)) < 1.5 * complete
     assert error(replace(run, adjacency=sparse.csr_array((300, 300)))) > 3 * complete
+
+
+def test_the_rule_of_a_huge_panel_is_found_from_its_first_posts(monkeypatch):
+    run = seen_through(unigo.simulate(GRAPH, Rule(0.3, 0.25, 0.1), 60), 0.5, 0)
+    late = panel_of(np.vstack([np.full((20, 300), np.nan), run.values]), GRAPH)
+    monkeypatch.setattr(rollout, "WORK", 1e4)
+    assert 30 < rollout._enough_steps(Observed.of(late.values, late.ties)) < 70
+    monkeypatch.setattr(rollout, "_enough_steps", lambda observed: 12)
+    monkeypatch.setattr(rollout, "WORK", 1e6)
+    found = unigo.forecast(run, 1).parameters.mean()
+    assert found.tolist() == pytest.approx([0.3, 0.25, 0.1], abs=0.05)
 
 
 def test_a_slow_run_without_noise_is_forecast_nearly_exactly():

@@ -18,6 +18,7 @@ from unigo.influence_network.posterior import read
 WORK = 3e6  # ties × steps; the parameters of a larger panel are fitted to a sample of its users
 # A gain in log-likelihood that is not worth another pass: at least, and for each post.
 ENOUGH, ENOUGH_A_POST = 0.3, 8e-4
+LEAST_SHARE_READ, LEAST_STEPS_READ = 0.2, 10
 
 
 def rule(past: Past, horizon: int) -> Prediction:
@@ -27,8 +28,18 @@ def rule(past: Past, horizon: int) -> Prediction:
 
 def _fitted(observed: Observed, given: dict[str, float]) -> Estimate:
     posts = np.count_nonzero(~np.isnan(observed.posts)) * min(1, WORK / observed.work)
-    guess = read(observed.posts, observed.ties).of
+    steps = _enough_steps(observed)
+    guess = read(observed.posts[:steps], observed.ties.until(steps)).of
     return estimate(observed, guess, given, WORK, max(ENOUGH, ENOUGH_A_POST * posts))[0]
+
+
+def _enough_steps(observed: Observed) -> int:
+    """For the network, whose estimates only start the search: all, or a huge panel's first ones."""
+    counts = np.count_nonzero(~np.isnan(observed.posts), axis=1).cumsum()
+    share = max(LEAST_SHARE_READ, 10 * WORK / observed.work)
+    return int(
+        min(len(counts), max(LEAST_STEPS_READ, 1 + np.searchsorted(counts, share * counts[-1])))
+    )
 
 
 def from_fit(fitted: Estimate, past: Past, horizon: int) -> Prediction:
