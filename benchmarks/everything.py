@@ -253,9 +253,11 @@ def posts_a_second(precision, one_pass):
     from unigo import text
     from unigo.datasets.sources import local_file
     from unigo.text.classifier import Classifier
+    from unigo.text.labelling import _batches
 
     Classifier.precision = precision
-    tweets = local_file("stance/feminist_val_text.txt").read_text("utf-8").splitlines()[:64]
+    pile = local_file("stance/feminist_train_text.txt").read_text("utf-8").splitlines()
+    tweets = _batches(pile, 64)[0]  # the typical batch of a long job
     labeller = text.ZeroShot("the feminist movement", one_pass=one_pass)
     labeller(tweets[:1])
     return len(tweets) / timeit.timeit(partial(labeller, tweets), number=1)
