@@ -115,7 +115,7 @@ def test_a_forecast_is_made_rerun_and_opened_in_jupyterlab(lab, page, checkout):
 
     set_to(page, "edges", "ties.csv")
     run(page, "run-all-cells")
-    message = "ValueError: give either dataset, or both edges and opinions"
+    message = "ValueError: give either dataset, or your own opinions and, if you have any, edges"
     playwright.expect(page.locator(ERRORS).first).to_have_text(message)
     assert not (checkout / "runs").exists()
 
@@ -140,7 +140,7 @@ def test_a_forecast_is_made_rerun_and_opened_in_jupyterlab(lab, page, checkout):
 def test_run_all_stops_with_its_message_in_view(lab, page):
     page.set_viewport_size({"width": 1366, "height": 768})
     open_notebook(page, lab.format(""))
-    for typed, message in ("survey.csv", 'opinions = "survey.csv"'), ('"a.csv"', "give either"):
+    for typed, message in ("survey.csv", 'opinions = "survey.csv"'), ('"a.csv"', "a.csv"):
         retype(page, "opinions", typed)
         run(page, "run-all-cells")
         error = page.locator(ERRORS).filter(has_text=message)
