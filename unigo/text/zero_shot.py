@@ -69,7 +69,7 @@ class ZeroShot:
     least_relevance: a post whose relevance, as a probability, is under this counts as silence.
     revision: a commit or branch of the model on the hub; by default its latest.
     one_pass: with the default model and claims, put only `support` to the model, and let a probe
-        read the rest from its states. That is over three times as fast, and about as accurate.
+        read the rest from its states. That is about three times as fast, and as accurate.
     """
 
     target: str
